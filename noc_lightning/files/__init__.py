@@ -1,0 +1,1 @@
+"""Reading, writing and fetching files, whatever they hold."""

@@ -1,0 +1,99 @@
+"""Text and JSON files, as editors on any system save them."""
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from noc_lightning.errors import FormatError
+from noc_lightning.limits import MAX_JSON_DEPTH
+
+PathLike = str | os.PathLike[str]
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn the system's errors about `path` into ours."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise FormatError(path, "no such file. Check the path.") from error
+    except OSError as error:
+        raise FormatError(path, f"cannot be read ({error.strerror or error}).") from error
+
+
+def encoding_of(start: bytes) -> str:
+    """The encoding of a file that begins with these bytes: by its mark, else UTF-16, UTF-8 or Windows-1252."""
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return encoding
+    even, odd = start[0:200:2].count(0), start[1:200:2].count(0)
+    if max(even, odd) > len(start[:200]) // 4:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def read_text(path: PathLike) -> str:
+    """The file's text with `\\n` line ends."""
+    with reading(path):
+        raw = Path(path).read_bytes()
+    encoding = encoding_of(raw + b"\n")  # the line end exposes a last character that is not whole UTF-8
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise FormatError(path, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise FormatError(path, "is a binary file, not text. Export it as text in UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").removesuffix("\x1a")
+
+
+def read_lines(path: PathLike) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its number."""
+    return [(number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
+
+
+def read_json(path: PathLike) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def read_json_lines(path: PathLike) -> list[tuple[int, Any]]:
+    return [(number, parse_json(line, path, number)) for number, line in read_lines(path)]
+
+
+def parse_json(text: str, path: PathLike, line: int | None = None) -> Any:
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _depth(text) > MAX_JSON_DEPTH:
+        raise FormatError(path, f"JSON is nested more than {MAX_JSON_DEPTH} levels deep.", line)
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        raise FormatError(path, f"not valid JSON ({error.msg}, column {error.colno}).", line or error.lineno) from error
+    except ValueError as error:
+        raise FormatError(path, "holds a number that is too long to read.", line) from error
+
+
+def _depth(text: str) -> int:
+    """The deepest nesting of brackets outside strings, found without recursion."""
+    unescaped = re.sub(rb"\\.", b"", text.encode(errors="replace"))
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    brackets = marks[~np.logical_xor.accumulate(marks == ord('"')) & (marks != ord('"'))]
+    opens = (brackets == ord("[")) | (brackets == ord("{"))
+    return int(np.cumsum(opens.astype(np.int8) * 2 - 1, dtype=np.int32).max(initial=0))

@@ -1,0 +1,32 @@
+"""Notes and warnings for the person who runs the library, said once however many ranks there are."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
+
+class InputWarning(UserWarning):
+    """The input was usable, but the result may not be what the user meant."""
+
+
+def is_first_rank() -> bool:
+    rank = next((os.environ[key] for key in ("RANK", "LOCAL_RANK", "SLURM_PROCID") if key in os.environ), "0")
+    return rank == "0"
+
+
+def say(message: str) -> None:
+    if is_first_rank():
+        print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    if is_first_rank():
+        warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def a_few(items: Iterable[object], most: int = 3) -> str:
+    """ "a, b, c, ..." for a message that must stay short."""
+    shown = [str(item) for item in islice(items, most + 1)]
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
