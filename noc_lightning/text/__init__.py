@@ -1,0 +1,1 @@
+"""Words: tokens, vocabularies, vectors, object names and their grammar."""

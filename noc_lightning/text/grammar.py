@@ -1,0 +1,75 @@
+"""Number and article."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from noc_lightning.text.tagging import known_tag
+
+FUNCTION_WORDS = frozenset(
+    """a an the this these those some any each every another his their its my your our and or but nor while as that
+    which who whose of in on at to with without by for from into onto upon near beside between among against toward
+    towards under over through is are was were be been has have had very next""".split()
+)
+"""Words that leave a caption hanging when they end it."""
+
+_UNCOUNTED = frozenset(
+    """asparagus bread broccoli cabinetry cheese clothing coffee cream equipment food footwear furniture guacamole juice
+    kitchenware lavender luggage milk pasta popcorn seafood sushi swimwear tableware tape tea wine""".split()
+)
+_ONLY_PLURAL = frozenset("cattle dice people binoculars goggles pants scissors sunglasses trousers".split())
+
+
+@cache
+def _engine() -> Any:
+    import inflect  # takes seconds to import
+
+    return inflect.engine()
+
+
+@lru_cache(maxsize=1 << 16)
+def is_plural(word: str) -> bool:
+    """Whether a lower-case noun is plural in form: "skis" is, "walrus" is not."""
+    if word in _ONLY_PLURAL:
+        return True
+    if (tag := known_tag(word)) in ("NN", "NNS"):
+        return tag == "NNS"
+    return word.endswith("s") and not word.endswith(("ss", "us", "is", "os"))
+
+
+@lru_cache(maxsize=1 << 16)
+def plural(name: str) -> str:
+    """The plural of a name of any number of words, in its own letter case. A plural or uncounted name stays."""
+    before, of, after = name.partition(" of ")
+    *first, head = before.split() or [""]
+    lower = head.lower()
+    if not lower or is_plural(lower) or lower in _UNCOUNTED:
+        return name
+    many = _engine().plural_noun(lower) if lower.isalpha() else f"{lower}s"
+    many = head + many[len(lower) :] if many.startswith(lower) else head[0] + many[1:]
+    return " ".join([*first, many]) + of + after
+
+
+@lru_cache(maxsize=1 << 16)
+def singular(word: str) -> str:
+    return (_engine().singular_noun(word) or word) if word.isalpha() and is_plural(word) else word
+
+
+@lru_cache(maxsize=1 << 16)
+def article(word: str) -> str:
+    """ "a" or "an", by the sound of the next word."""
+    return _engine().a(word).split()[0] if word[:1].isalnum() else "a"
+
+
+def takes_no_article(name: str) -> bool:
+    head = name.lower().partition(" of ")[0].split()[-1]
+    return is_plural(head) or head in _UNCOUNTED
+
+
+def mend_articles(words: Sequence[str]) -> list[str]:
+    """Make each "a" and "an" fit the word after it."""
+    following = [*words[1:], ""]
+    return [
+        article(after.split()[0]) if word in ("a", "an") and after else word
+        for word, after in zip(words, following, strict=False)
+    ]

@@ -1,0 +1,62 @@
+"""Parts of speech, from TextBlob's lexicon (no download) or from a spaCy model."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from noc_lightning.errors import InputError, first_line
+
+BUILT_IN = "pattern"
+_DETERMINERS = frozenset(["a", "an", "the", "his", "their", "its", "some"])
+
+
+def tag(words: Sequence[str], tagger: str = BUILT_IN) -> list[str]:
+    """Penn Treebank tags. `tagger` is `pattern`, or the name of an installed spaCy model."""
+    if tagger != BUILT_IN:
+        from spacy.tokens import Doc
+
+        model = load_tagger(tagger)
+        return [token.tag_ for token in model(Doc(model.vocab, list(words)))]
+    tags = [usual_tag(word) for word in words]
+    # The lexicon knows one tag a word. A word that closes a phrase opened by a determiner is its noun: "an orange".
+    for position in range(1, len(words)):
+        closes = position + 1 == len(words) or tags[position + 1] in ("IN", "TO", "VBZ", "VBG")
+        if closes and words[position - 1] in _DETERMINERS and tags[position] in ("JJ", "VB", "VBP"):
+            tags[position] = "NN"
+    return tags
+
+
+def head_nouns(words: Sequence[str], tagger: str = BUILT_IN) -> list[bool]:
+    """Which words are nouns that no other noun follows: "station" in "a train station", but not "train"."""
+    nouns = [word_tag.startswith("NN") for word_tag in tag(words, tagger)]
+    return [noun and not following for noun, following in zip(nouns, [*nouns[1:], False], strict=False)]
+
+
+@lru_cache(maxsize=1 << 16)
+def usual_tag(word: str) -> str:
+    return known_tag(word) or load_tagger(BUILT_IN).parser.find_tags([word])[0][1]
+
+
+def known_tag(word: str) -> str | None:
+    return load_tagger(BUILT_IN).lexicon.get(word)
+
+
+@cache
+def load_tagger(name: str) -> Any:
+    if name == BUILT_IN:
+        from textblob import en
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ResourceWarning)  # it leaves its lexicon's file open
+            len(en.lexicon)
+        return en
+    try:
+        import spacy
+
+        return spacy.load(name)
+    except (ImportError, OSError) as error:
+        raise InputError(
+            f"Cannot load the spaCy model {name} ({first_line(error)}). "
+            f"Run: pip install spacy && python -m spacy download {name}"
+        ) from error

@@ -1,0 +1,1 @@
+"""Photos in; boxes, names and vectors out."""

@@ -1,0 +1,116 @@
+"""Loading a photo as the picture that a person sees."""
+
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from noc_lightning.errors import InputError, PhotoError, first_line
+from noc_lightning.limits import MAX_PIXELS
+
+PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"})
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+# No model here looks at more than 1,333 pixels a side, and a batch of larger photos would fill the memory.
+_LONGEST_SIDE = 2048
+
+
+def is_photo_name(name: str) -> bool:
+    """By its ending, in any letter case. Hidden files such as `._photo.jpg` are none."""
+    return not name.startswith(".") and os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """The photos in a folder and below it, sorted."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+        found += [Path(parent, name) for name in names if is_photo_name(name)]
+    return sorted(found)
+
+
+def load_photo(photo: PhotoLike, rotation: int = 0) -> Image.Image:
+    """An upright 8-bit RGB picture, at most 2,048 pixels a side.
+
+    Args:
+        photo: A path, a PIL image, or an array of (height, width) or (height, width, 1, 3 or 4).
+        rotation: Degrees to turn it counterclockwise.
+    """
+    if isinstance(photo, Image.Image):
+        return _as_seen(photo, rotation)
+    if isinstance(photo, str | os.PathLike):
+        return decode_photo(Path(photo), photo, rotation)
+    return _as_seen(_from_array(np.asarray(photo)), rotation)
+
+
+def decode_photo(source: Path | io.BytesIO, name: object, rotation: int = 0) -> Image.Image:
+    too_large = PhotoError(name, f"has more than {MAX_PIXELS:,} pixels. Scale it down.")
+    try:
+        with Image.open(source, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            return _as_seen(image, rotation)
+    except PhotoError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except FileNotFoundError as error:
+        raise PhotoError(name, "no such photo.") from error
+    except UnidentifiedImageError as error:
+        raise PhotoError(name, "is empty, or no JPEG, PNG, WebP, TIFF, BMP, GIF or AVIF picture.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError) as error:
+        raise PhotoError(name, f"cannot be read as a picture ({first_line(error)}).") from error
+
+
+def full_size(image: Image.Image) -> tuple[int, int]:
+    """The upright width and height before `load_photo` scaled it down: the frame of boxes given in pixels."""
+    return image.info.get("full_size", image.size)
+
+
+def _as_seen(image: Image.Image, rotation: int) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    size, profile = full_size(image), image.info.get("icc_profile")
+    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+        image = _to_eight_bits(np.asarray(image))
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    if image.mode not in (mode, "CMYK"):
+        image = image.convert(mode)
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    if image.mode == "RGBA":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    if image.mode == "CMYK" and profile:
+        image = _through_profile(image, profile)
+    image = image.convert("RGB").rotate(rotation, expand=True)
+    image.info = {"full_size": size[::-1] if rotation % 180 else size}
+    return image
+
+
+def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
+    try:
+        return ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    except ImageCms.PyCMSError:
+        return image
+
+
+def _to_eight_bits(values: np.ndarray) -> Image.Image:
+    """Scale by the smallest usual range that holds the values: 0-1, 0-255 or 0-65,535."""
+    sixteen_bits = values.dtype.kind == "u" and values.dtype.itemsize == 2
+    fractions = values.dtype.kind in "fb"
+    scaled = np.nan_to_num(values.astype(np.float32), copy=False)
+    peak = float(scaled.max())
+    top = max(peak, 65535) if sixteen_bits or peak > 255 else 1 if fractions and peak <= 1 else 255
+    scaled *= 255 / top
+    return Image.fromarray(scaled.round(out=scaled).clip(0, 255, out=scaled).astype(np.uint8))
+
+
+def _from_array(values: np.ndarray) -> Image.Image:
+    if values.ndim == 3 and values.shape[2] not in (1, 3, 4) and values.shape[0] in (1, 3, 4):
+        values = values.transpose(1, 2, 0)
+    if values.ndim == 3 and values.shape[2] == 1:
+        values = values[..., 0]
+    if values.dtype.kind not in "buif" or not values.size or not (values.ndim == 2 or values.shape[2:] in ((3,), (4,))):
+        raise InputError(f"A photo is a path, a PIL image or a (height, width, 3) array, not {values.dtype} {values.shape}.")
+    return _to_eight_bits(values)
