@@ -1,0 +1,1 @@
+"""Annotation files -> records -> feature store -> batches."""

@@ -1,0 +1,95 @@
+"""The one batch that every module takes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noc_lightning.data.records import PhotoId, Record
+from noc_lightning.vision.detections import Detections
+from noc_lightning.vision.pipeline import Features
+
+
+@dataclass
+class Batch:
+    """Photos, as features.
+
+    Attributes:
+        records: Ids, references and true labels. The last two are for training and scoring only.
+        image: (photos, width).
+        regions: (photos, regions, width), padded with zeros.
+        boxes: (photos, regions, 4), corners as fractions.
+        region_counts: How many regions of each photo are no padding.
+        detections: Each photo's detected names, scores and boxes, best first.
+        vectors: Further image vectors that the module asked for, each (photos, its width).
+    """
+
+    records: list[Record]
+    image: Tensor
+    regions: Tensor
+    boxes: Tensor
+    region_counts: list[int]
+    detections: list[Detections]
+    vectors: dict[str, Tensor] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, records: Sequence[Record], features: Sequence[Features]) -> "Batch":
+        counts = [len(own.regions) for own in features]
+        regions = np.zeros((len(features), max([*counts, 1]), len(features[0].image)), np.float32)
+        boxes = np.zeros((*regions.shape[:2], 4), np.float32)
+        for row, (own, count) in enumerate(zip(features, counts, strict=True)):
+            regions[row, :count], boxes[row, :count] = own.regions, own.boxes
+        return cls(
+            records=list(records),
+            image=_stack([own.image for own in features]),
+            regions=torch.from_numpy(regions),
+            boxes=torch.from_numpy(boxes),
+            region_counts=counts,
+            detections=[own.detections for own in features],
+            vectors={name: _stack([own.vectors[name] for own in features]) for name in features[0].vectors},
+        )
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def ids(self) -> list[PhotoId]:
+        return [record.id for record in self.records]
+
+    @property
+    def references(self) -> list[Sequence[str]]:
+        """Empty for an uncaptioned photo."""
+        return [record.captions for record in self.records]
+
+    @property
+    def labels(self) -> list[Sequence[str] | None]:
+        return [record.labels for record in self.records]
+
+    def without_truth(self) -> "Batch":
+        """What a model may see of a photo that it is to caption."""
+        return replace(self, records=[replace(record, captions=(), labels=None) for record in self.records])
+
+    def take(self, rows: Sequence[int]) -> "Batch":
+        chosen = list(rows)
+        return replace(
+            self._with_tensors(lambda tensor: tensor[chosen]),
+            records=[self.records[row] for row in chosen],
+            region_counts=[self.region_counts[row] for row in chosen],
+            detections=[self.detections[row] for row in chosen],
+        )
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Batch":
+        return self._with_tensors(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Batch":
+        return self._with_tensors(Tensor.pin_memory)
+
+    def _with_tensors(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        vectors = {name: change(vector) for name, vector in self.vectors.items()}
+        return replace(self, image=change(self.image), regions=change(self.regions), boxes=change(self.boxes), vectors=vectors)
+
+
+def _stack(vectors: list[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.stack(vectors).astype(np.float32))

@@ -1,0 +1,152 @@
+"""Filling the feature store: what is missing, in batches, shared among ranks."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch.distributed as distributed
+from PIL import Image
+from tqdm import tqdm
+
+from noc_lightning.data.records import Record, Records
+from noc_lightning.data.store import KEY, Table, digest, photo_digests
+from noc_lightning.errors import PhotoError
+from noc_lightning.messages import is_first_rank
+from noc_lightning.runtime import reusing_freed_memory
+from noc_lightning.vision.detections import Detections, GivenDetections
+from noc_lightning.vision.image_text import ImageTextModel
+from noc_lightning.vision.photos import full_size
+from noc_lightning.vision.pipeline import Features, VisionPipeline
+
+Entry = dict[str, np.ndarray]
+Given = Callable[[Record], GivenDetections]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One kind of frozen vision work.
+
+    Attributes:
+        kind: Its name in the store and on the progress bar.
+        settings: Everything but the photo that its result depends on.
+        run: The entries for some records and their photos.
+        inputs: What else of a record the result depends on.
+    """
+
+    kind: str
+    settings: Mapping[str, object]
+    run: Callable[[list[Record], list[Image.Image]], list[Entry]]
+    inputs: Callable[[Record], bytes] | None = None
+
+
+def region_work(vision: VisionPipeline, given: Given | None) -> Work:
+    def run(records: list[Record], photos: list[Image.Image]) -> list[Entry]:
+        pairs = zip(records, photos, strict=True)
+        found = None if given is None else [given(record).within(full_size(photo)) for record, photo in pairs]
+        return [_entry(features) for features in vision(photos, found)]
+
+    settings = {
+        "encoder": vision.encoder.fingerprint(),
+        "detector": vision.detector.fingerprint() if given is None else "given",
+        "regions": vision.regions,
+        "max_detections": vision.max_detections,
+        "min_score": float(vision.min_score),
+    }
+    return Work("regions", settings, run, None if given is None else lambda record: given(record).as_bytes())
+
+
+def vector_work(model: ImageTextModel) -> Work:
+    def run(records: list[Record], photos: list[Image.Image]) -> list[Entry]:
+        return [{"vector": vector} for vector in model.embed_images(photos).half().cpu().numpy()]
+
+    return Work("vectors", {"model": model.fingerprint()}, run)
+
+
+def _entry(features: Features) -> Entry:
+    found = features.detections
+    names = np.frombuffer(json.dumps(found.names).encode(), np.uint8)
+    return {"image": features.image, "regions": features.regions, "boxes": found.boxes, "scores": found.scores, "names": names}
+
+
+def features_of(entry: Entry) -> Features:
+    found = Detections(json.loads(entry["names"].tobytes()), entry["scores"], entry["boxes"])
+    return Features(entry["image"], entry["regions"], found.boxes, found)
+
+
+class Extractor:
+    """Does work on one list of records.
+
+    Args:
+        label: The list's name, for the progress bar.
+        on_unreadable: Hears of each photo that cannot be read. It may raise, which stops the work.
+    """
+
+    def __init__(
+        self, store: Path, records: Records, label: str, batch_size: int, on_unreadable: Callable[[PhotoError], None]
+    ) -> None:
+        self.store, self.records, self.label = store, records, label
+        self.batch_size, self.on_unreadable = batch_size, on_unreadable
+        self.digests = photo_digests(store, records)
+        for position in np.flatnonzero(self.digests == b""):
+            on_unreadable(PhotoError(records[position].path, "no such photo, or no right to read it."))
+
+    def fill(self, work: Work) -> tuple[Table, np.ndarray]:
+        """The work's table and each record's location there, of size 0 for a photo that cannot be read."""
+        table, keys = Table(self.store, work.kind, work.settings), self.digests
+        if work.inputs is not None:
+            pairs = zip(self.digests, self.records, strict=True)
+            keys = np.fromiter((photo and digest(photo, work.inputs(record)) for photo, record in pairs), KEY)
+        locations = table.locate(keys)
+        missing = np.flatnonzero((locations["size"] == 0) & (keys != b""))
+        if not (distributed.is_initialized() and distributed.get_world_size() > 1):
+            self._run(work, table, keys, missing)
+            return table, table.locate(keys) if len(missing) else locations
+        self._run(work, table, keys, missing[missing % distributed.get_world_size() == distributed.get_rank()])
+        distributed.barrier()
+        # Where machines share no store, the others' work is still missing. Unreadable photos always are.
+        self._run(work, table, keys, np.flatnonzero((table.locate(keys)["size"] == 0) & (keys != b"")))
+        return table, table.locate(keys)
+
+    def readable(self) -> np.ndarray:
+        """(records,): which photos can be decoded, for runs that store nothing."""
+        readable = self.digests != b""
+        for batch in self._batches(np.flatnonzero(readable)):
+            for position, photo in batch.items():
+                if isinstance(photo, PhotoError):
+                    readable[position] = False
+                    self.on_unreadable(photo)
+        return readable
+
+    def _run(self, work: Work, table: Table, keys: np.ndarray, positions: np.ndarray) -> None:
+        if not len(positions):
+            return
+        bar = tqdm(total=len(positions), desc=f"Extracting {work.kind} ({self.label})", unit="photo", mininterval=1, disable=not is_first_rank())
+        with bar, reusing_freed_memory():
+            for batch in self._batches(positions):
+                readable = {position: photo for position, photo in batch.items() if isinstance(photo, Image.Image)}
+                if readable:
+                    entries = work.run([self.records[position] for position in readable], list(readable.values()))
+                    table.write(keys[list(readable)].tolist(), entries)
+                for position, error in batch.items():
+                    if isinstance(error, PhotoError):
+                        self.on_unreadable(error)
+                bar.update(len(batch))
+
+    def _batches(self, positions: np.ndarray) -> Iterator[dict[int, Image.Image | PhotoError]]:
+        """Photos by position. The next batch is decoded while this one is worked on."""
+        chunks = [positions[start : start + self.batch_size].tolist() for start in range(0, len(positions), self.batch_size)]
+        with ThreadPoolExecutor() as pool:
+            coming = pool.map(self._load, chunks[0] if chunks else [])
+            for chunk, following in zip(chunks, [*chunks[1:], []], strict=False):
+                ready = dict(zip(chunk, coming, strict=True))
+                coming = pool.map(self._load, following)
+                yield ready
+
+    def _load(self, position: int) -> Image.Image | PhotoError:
+        try:
+            return self.records[position].load()
+        except PhotoError as error:
+            return error

@@ -1,0 +1,69 @@
+"""Checks on single values, shared by the readers."""
+
+import math
+from typing import Any
+
+from noc_lightning.data.records import PhotoId
+from noc_lightning.errors import FormatError
+from noc_lightning.files.text import PathLike
+from noc_lightning.limits import MAX_CAPTION_CHARACTERS
+
+
+def get(row: Any, name: str, path: PathLike, where: str) -> Any:
+    """`row[name]`, whatever the key's letter case."""
+    if isinstance(row, dict):
+        value = row[name] if name in row else optional(row, name)
+        if value is not None:
+            return value
+    raise FormatError(path, f"{where} has no {name!r}: {str(row)[:80]}")
+
+
+def optional(row: Any, name: str) -> Any:
+    if not isinstance(row, dict):
+        return None
+    return row[name] if name in row else next((value for key, value in row.items() if key.lower() == name), None)
+
+
+def listed(value: Any, path: PathLike, what: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise FormatError(path, f"{what} must be a list, not {str(value)[:60]!r}.")
+    return value
+
+
+def photo_id(value: Any, path: PathLike) -> PhotoId:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise FormatError(path, f"{str(value)[:60]} is no id: ids are whole numbers or text.")
+    return value
+
+
+def caption(value: Any, path: PathLike, owner: object) -> str:
+    """The caption on one line, with single spaces."""
+    if not isinstance(value, str):
+        raise FormatError(path, f"the caption of {owner} is not text: {str(value)[:60]}")
+    if len(value) > MAX_CAPTION_CHARACTERS:
+        raise FormatError(path, f"the caption of {owner} has more than {MAX_CAPTION_CHARACTERS:,} characters.")
+    # JSON can spell half of a surrogate pair, which nothing downstream can encode.
+    return " ".join(value.encode(errors="replace").decode().split())
+
+
+def number(value: Any, path: PathLike, what: str, line: int | None = None) -> float:
+    """A finite number; as text it may have a decimal comma or a percent sign."""
+    try:
+        if isinstance(value, str):
+            text = value.replace(",", ".").strip()
+            result = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        else:
+            result = float(value)
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if not abs(result) < 1e30:  # beyond this, single precision overflows
+        raise FormatError(path, f"{what} must be a number, not {str(value)[:40]!r}.", line)
+    return result
+
+
+def box(value: Any, path: PathLike, owner: object) -> list[float]:
+    if not isinstance(value, list) or len(value) != 4:
+        raise FormatError(path, f"a box of {owner} must be a list of four numbers, not {str(value)[:60]}.")
+    return [number(edge, path, "a box's edge") for edge in value]

@@ -1,0 +1,107 @@
+"""Finding rows of huge TSV files by key, without reading the files whole."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from noc_lightning.data.records import Record, id_key
+from noc_lightning.data.store import KEY, STORE_VERSION, digest
+from noc_lightning.errors import FormatError
+from noc_lightning.files.atomic import replacing
+from noc_lightning.files.text import reading
+from noc_lightning.messages import say
+
+_ROW = np.dtype([("key", KEY), ("offset", "<u8")])
+_KEY_BYTES = 512
+
+
+def record_keys(record: Record) -> list[str]:
+    """What other files may call this photo, the likeliest first."""
+    name = os.path.basename(record.path)
+    return list(dict.fromkeys([name, id_key(os.path.splitext(name)[0]), id_key(record.id)]))
+
+
+class KeyedRows:
+    """The rows of some TSV files, by their first cell."""
+
+    def __init__(self, paths: Sequence[Path], store: Path) -> None:
+        self.paths = list(paths)
+        indexes = [_index(path, store) for path in paths]
+        rows = np.concatenate([np.zeros(0, _ROW), *indexes])
+        order = np.argsort(rows["key"], kind="stable")
+        self._keys, self._offsets = rows["key"][order], rows["offset"][order]
+        self._files = np.repeat(np.arange(len(paths)), [len(index) for index in indexes])[order]
+        if (twice := np.flatnonzero(self._keys[1:] == self._keys[:-1])).size:
+            path, cells = self.row(int(twice[0]) + 1)
+            raise FormatError(path, f"the key {cells[0][:40].decode(errors='replace')} stands in two rows of the files given.")
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def find(self, record: Record) -> int | None:
+        for key in record_keys(record):
+            wanted = digest(key.encode(errors="replace"))
+            place = int(np.searchsorted(self._keys, wanted))
+            if place < len(self._keys) and self._keys[place] == wanted:
+                return place
+        return None
+
+    def row(self, place: int) -> tuple[Path, list[bytes]]:
+        path = self.paths[self._files[place]]
+        with reading(path), path.open("rb") as file:
+            file.seek(int(self._offsets[place]))
+            return path, file.readline().strip().split(b"\t")
+
+
+def _index(path: Path, store: Path) -> np.ndarray:
+    """Keys and offsets, kept in the store, since the data's own folder may be read-only."""
+    with reading(path):
+        status = path.stat()
+        name = digest(ascii((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+        cached = store / f"v{STORE_VERSION}" / "offsets" / f"{name.decode()}.npy"
+        if cached.exists():
+            return np.load(cached)
+        rows = _from_lineidx(path, status.st_size)
+        index = np.array(_by_scanning(path) if rows is None else rows, _ROW)
+    with replacing(cached) as draft, draft.open("wb") as file:
+        np.save(file, index)
+    return index
+
+
+def _key(line: bytes) -> bytes:
+    return digest(id_key(line.partition(b"\t")[0].decode("utf-8-sig", "replace")).encode())
+
+
+def _by_scanning(path: Path) -> list[tuple[bytes, int]]:
+    rows, offset = [], 0
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                if b"\t" not in line[:_KEY_BYTES] or b"\0" in line[:_KEY_BYTES]:
+                    raise FormatError(path, "expected a key and a tab, in UTF-8.", number)
+                rows.append((_key(line[:_KEY_BYTES]), offset))
+            offset += len(line)
+    return rows
+
+
+def _from_lineidx(path: Path, size: int) -> list[tuple[bytes, int]] | None:
+    """None unless there is a `.lineidx` whose offsets all start a row, from the file's first to its last."""
+    lineidx = path.with_suffix(".lineidx")
+    if not lineidx.exists():
+        return None
+    cells = lineidx.read_bytes().split()
+    offsets = [int(cell) for cell in cells if cell.isdigit() and len(cell) < 19]
+    rows = []
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(max(min(offset, size) - 1, 0))
+            if offset < size and (offset == 0 or file.read(1) == b"\n"):
+                rows.append((_key(file.read(_KEY_BYTES)), offset))
+        if offsets[:1] == [0] and len(rows) == len(cells) and offsets == sorted(set(offsets)):
+            file.seek(offsets[-1])
+            if len(file.readline()) + offsets[-1] == size:
+                return rows
+    say(f"{lineidx} does not fit {path.name}. Building a new index in the store.")
+    return None

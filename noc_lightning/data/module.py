@@ -1,0 +1,266 @@
+"""The DataModule that all others extend. It knows no model."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from noc_lightning.catalog import COCO_CLASSES, open_images_ancestors
+from noc_lightning.data.batch import Batch
+from noc_lightning.data.extraction import Extractor, Work, region_work, vector_work
+from noc_lightning.data.formats.detections import DetectionsFile
+from noc_lightning.data.formats.region_features import RegionFiles
+from noc_lightning.data.loading import Batches, BatchPlan, TrainLoader
+from noc_lightning.data.records import Records
+from noc_lightning.data.sources import Entries, FromEntries, Live, Photos, Stored
+from noc_lightning.errors import InputError, PhotoError
+from noc_lightning.messages import a_few, say, warn
+from noc_lightning.parts import Part
+from noc_lightning.runtime import best_device, cache_folder
+from noc_lightning.text.word_rules import WordRule
+from noc_lightning.vision.detectors import Detector, FasterRCNNDetector
+from noc_lightning.vision.encoders import Encoder, VGG16Encoder
+from noc_lightning.vision.image_text import ImageTextModel
+from noc_lightning.vision.pipeline import VisionPipeline
+
+Split = Literal["train", "uncaptioned", "val", "test"]
+TRAINING: tuple[Split, ...] = ("train", "uncaptioned")
+
+
+class CaptionDataModule(LightningDataModule, Part):
+    """Photos and captions as batches of features. A subclass writes `read`, and perhaps `fetch` and `classes`.
+
+    Args:
+        root: The data's folder; by default one in the user's cache. Other files may be named relative to it.
+        download: Fetch missing files. `auto` does so only when no root is given.
+        mirror: A server to download from in place of the official ones, with the same paths.
+        encoder: By default VGG16's fc7.
+        detector: By default Faster R-CNN. The checkpoint keeps it for new photos, even when `detections` is given.
+        detections: Ready detections: COCO results, a folder of YOLO labels, a label TSV, or a table of file and names.
+        regions: Encode each box as a `crop` (the CRN paper), or pool it from one feature map (`roi`, faster).
+        max_detections: The most boxes kept for a photo.
+        min_score: The least score of a kept box.
+        region_features: Oscar, VinVL or bottom-up files, read in place of the encoder.
+        store: The feature store's folder; by default one in the user's cache.
+        use_store: With false, the frozen networks run on the photos in the training loop.
+        batch_size: Captioned photos in a batch, on each device.
+        uncaptioned_batch_size: Uncaptioned photos in a training batch, on each device.
+        eval_batch_size: Photos in a batch for validation, test and prediction.
+        extract_batch_size: Photos in a batch when the store is filled.
+        captions_per_photo: Captions that a training photo brings to an epoch; by default all.
+        num_workers: Loader processes.
+        max_unreadable: The share of training photos that may be skipped as unreadable.
+        f1_rule: The word lists for novel-object F1.
+        predict_on: The split that `predict` captions.
+    """
+
+    home = "data"
+    """The name of its default folder."""
+    novel_objects: list[str] = []  # noqa: RUF012
+    """The objects whose F1 is reported."""
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        download: bool | Literal["auto"] = False,
+        mirror: str | None = None,
+        encoder: Encoder | None = None,
+        detector: Detector | None = None,
+        detections: str | Path | None = None,
+        regions: Literal["crop", "roi"] = "crop",
+        max_detections: int = 20,
+        min_score: float = 0.3,
+        region_features: list[str] | None = None,
+        store: str | Path | None = None,
+        use_store: bool = True,
+        batch_size: int = 32,
+        uncaptioned_batch_size: int = 0,
+        eval_batch_size: int = 32,
+        extract_batch_size: int = 32,
+        captions_per_photo: int | None = None,
+        num_workers: int = 0,
+        max_unreadable: float = 0.05,
+        f1_rule: WordRule = "inclusive",
+        predict_on: Split = "test",
+    ) -> None:
+        super().__init__()
+        if min(batch_size, uncaptioned_batch_size) < 0 or not batch_size + uncaptioned_batch_size:
+            raise InputError("batch_size and uncaptioned_batch_size must be 0 or more, and not both 0.")
+        if min(eval_batch_size, extract_batch_size, max_detections, 1 if captions_per_photo is None else captions_per_photo) < 1:
+            raise InputError("eval_batch_size, extract_batch_size, max_detections and captions_per_photo must be 1 or more.")
+        self.root = Path(root).expanduser() if root else cache_folder() / "data" / self.home
+        self.download, self.mirror = (root is None if download == "auto" else download), mirror
+        self.vision = VisionPipeline(encoder or VGG16Encoder(), detector or FasterRCNNDetector(), regions, max_detections, min_score)
+        self.detections, self.region_features = detections, region_features
+        self.store, self.use_store = Path(store).expanduser() if store else cache_folder() / "store", use_store
+        self.batch_sizes = {"train": batch_size, "uncaptioned": uncaptioned_batch_size}
+        self.eval_batch_size, self.extract_batch_size = eval_batch_size, extract_batch_size
+        self.captions_per_photo, self.num_workers, self.max_unreadable = captions_per_photo, num_workers, max_unreadable
+        self.f1_rule, self.predict_on = f1_rule, predict_on
+        self.seed: int | None = None
+        self.image_text_models: Mapping[str, ImageTextModel] = {}
+        """Set by a module that wants further image vectors in its training batches."""
+        self._records: dict[Split, Records] = {}
+        self._photos: dict[tuple[Split, str], Photos] = {}
+
+    def read(self, split: Split) -> Records:
+        """The split's photos; none where the data has no such split."""
+        raise NotImplementedError
+
+    def fetch(self) -> None:
+        """Download the files that are missing."""
+
+    @property
+    def classes(self) -> Mapping[Any, str]:
+        """The names of the true labels, by the ids that a detections file uses."""
+        return COCO_CLASSES
+
+    @property
+    def ancestors(self) -> dict[str, list[str]]:
+        """For each class, the more general classes that it belongs to."""
+        return open_images_ancestors()
+
+    def check(self) -> None:
+        """Refuse or warn about settings that do not fit the data, before any long work."""
+
+    def locate(self, name: str | Path) -> Path:
+        """A file as it is named, or else under `root`."""
+        path = Path(name).expanduser()
+        return self.root / path if not path.exists() and (self.root / path).exists() else path
+
+    def records(self, split: Split) -> Records:
+        if split not in self._records:
+            records = self.read(split)
+            self._records[split] = records.with_captions() if split == "train" else records
+            if without := len(records) - len(self._records[split]):
+                say(f"Left out {without:,} training photos that have no caption.")
+        return self._records[split]
+
+    def note_long_captions(self, limit: int, length: Callable[[str], int]) -> None:
+        """Say how many training captions a model will cut. No token is shorter than a character."""
+        if cut := sum(len(caption) > limit and length(caption) > limit for caption in self.records("train").captions()):
+            say(f"{cut:,} training captions are longer than {limit} tokens, and are cut.")
+
+    def splits(self, stage: str) -> list[Split]:
+        """What a stage reads. Validation comes first, as a bad photo there stops the run."""
+        if stage == "fit":
+            return ["val", *(split for split in TRAINING if self.batch_sizes[split])]
+        return [self.predict_on if stage == "predict" else "val" if stage == "validate" else "test"]
+
+    @cached_property
+    def given(self) -> DetectionsFile | None:
+        return None if self.detections is None else DetectionsFile(self.locate(self.detections), self.classes)
+
+    @cached_property
+    def region_files(self) -> RegionFiles | None:
+        if not self.region_features:
+            return None
+        paths = [self.locate(name) for name in self.region_features]
+        return RegionFiles(paths, self.store, self.given, self.vision.max_detections, self.vision.min_score)
+
+    @cached_property
+    def detected_classes(self) -> list[str]:
+        """The names that detections can have."""
+        source = self.given or self.region_files or self.vision.detector
+        return source.class_names
+
+    @property
+    def feature_width(self) -> int:
+        return (self.region_files or self.vision.encoder).width
+
+    def prepare_data(self) -> None:
+        if self.download:
+            self.fetch()
+
+    def setup(self, stage: str) -> None:
+        """Read and check the annotations. Features wait until a loader is asked for."""
+        if not self.root.is_dir():
+            raise InputError(f"{self.root}: no such folder. Check --data.root, or fetch the data with --data.download true.")
+        for split in self.splits(stage):
+            records = self.records(split)
+            if not len(records) and not (stage == "fit" and split == "val"):
+                advice = "Check the folder's layout" if split not in TRAINING else f"Check the layout, or set {'' if split == 'train' else 'uncaptioned_'}batch_size to 0"
+                raise InputError(f"{self.root} has no {split} photos for {type(self).__name__}. {advice}.")
+            if source := self.region_files or self.given:
+                source.check_covers(records, split)
+        self.check()
+        if self.seed is None:
+            seed = torch.initial_seed()
+            self.seed = self.trainer.strategy.broadcast(seed) if self.trainer else seed
+
+    def photos(self, split: Split, training: bool = False) -> Photos:
+        """The split with its features, which are extracted now where they are missing."""
+        models = self.image_text_models if training else {}
+        key = (split, repr([training, {name: model.spec() for name, model in models.items()}]))
+        if key not in self._photos:
+            self._photos[key] = self._join(split, training, models)
+        return self._photos[key]
+
+    def _join(self, split: Split, training: bool, models: Mapping[str, ImageTextModel]) -> Photos:
+        records, skipped = self.records(split), dict[str, None]()
+        device = self.trainer.strategy.root_device if self.trainer else best_device()
+
+        def on_unreadable(error: PhotoError) -> None:
+            if not training:
+                raise InputError(f"{error} No {split} photo is skipped, since scores would change: mend or unlist it.")
+            skipped[str(error)] = None
+            if len(skipped) > self.max_unreadable * len(records):
+                raise InputError(f"More than {self.max_unreadable:.0%} of the {split} photos cannot be read (--data.max_unreadable). {error}")
+
+        works: dict[str | None, Work] = {name: vector_work(model.to(device)) for name, model in models.items()}
+        if self.region_files is None:
+            works = {None: region_work(self.vision.to(device), self.given), **works}
+        usable, entries = np.ones(len(records), bool), dict[str | None, Entries]()
+        if works:
+            extractor = Extractor(self.store, records, split, self.extract_batch_size, on_unreadable)
+            for name, work in works.items():
+                entries[name] = Stored(*extractor.fill(work)) if self.use_store else Live(work)
+            stored = [source.locations["size"] > 0 for source in entries.values() if isinstance(source, Stored)]
+            usable = np.all(stored, axis=0) if stored else extractor.readable()
+        if skipped:
+            warn(f"Skipped {(~usable).sum():,} of {len(records):,} {split} photos: {a_few(skipped)}")
+        features = self.region_files or FromEntries(entries[None])
+        return Photos(records, np.flatnonzero(usable), features, {name: entries[name] for name in models})
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        splits = [split for split in TRAINING if self.batch_sizes[split]]
+        if self.trainer and self.trainer.enable_validation and len(self.records("val")):
+            self.photos("val")
+        parts = [self.photos(split, training=True) for split in splits]
+        plan = BatchPlan([len(part) for part in parts], [self.batch_sizes[s] for s in splits], self.seed or 0, *self._place())
+        loader = TrainLoader(Batches(parts, self.captions_per_photo), sampler=plan, **self._loader_settings())
+        loader.trainer = self.trainer
+        return loader
+
+    def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
+        return self.eval_loader("val") if len(self.records("val")) else []
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self.eval_loader("test")
+
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self.eval_loader(self.predict_on)
+
+    def eval_loader(self, split: Split) -> DataLoader[Batch]:
+        photos = self.photos(split)
+        plan = BatchPlan([len(photos)], [self.eval_batch_size], None, *self._place())
+        return DataLoader(Batches([photos]), sampler=plan, **self._loader_settings())
+
+    def _place(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _loader_settings(self) -> dict[str, Any]:
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        workers = self.num_workers if self.use_store else 0  # the frozen networks stay in this process
+        return {"batch_size": None, "num_workers": workers, "pin_memory": on_gpu, "persistent_workers": workers > 0}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"seed": self.seed}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.seed = state_dict["seed"]

@@ -1,0 +1,132 @@
+"""What the annotation files say about each photo."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from PIL import Image
+
+from noc_lightning.errors import PhotoError
+from noc_lightning.vision.photos import decode_photo
+
+PhotoId = int | str
+
+
+def id_key(photo_id: object) -> str:
+    """One spelling for ids that mean the same photo: 42, 42.0, "42" and "000000000042"."""
+    if isinstance(photo_id, float) and photo_id.is_integer():
+        photo_id = int(photo_id)
+    text = str(photo_id).strip()
+    return text.lstrip("0") or "0" if text.isascii() and text.isdigit() else text
+
+
+@dataclass(frozen=True)
+class Record:
+    """One photo.
+
+    Attributes:
+        id: Its id in results files.
+        path: Its file, or the tar archive that holds it.
+        captions: Its references; none for an uncaptioned photo.
+        labels: The classes that it truly shows, for training and scoring only; None where unknown.
+        domain: Its nocaps domain.
+        rotation: Degrees to turn it counterclockwise.
+        span: Its offset and size inside an archive.
+    """
+
+    id: PhotoId
+    path: str
+    captions: Sequence[str] = ()
+    labels: Sequence[str] | None = None
+    domain: str | None = None
+    rotation: int = 0
+    span: Sequence[int] | None = None
+
+    def read_bytes(self) -> bytes:
+        offset, size = self.span or (0, -1)
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(offset)
+                return file.read(size)
+        except OSError as error:
+            raise PhotoError(self.path, f"cannot be read ({error.strerror}).") from error
+
+    def load(self) -> Image.Image:
+        if self.span:
+            return decode_photo(io.BytesIO(self.read_bytes()), f"{self.path} ({self.id})", self.rotation)
+        return decode_photo(Path(self.path), self.path, self.rotation)
+
+
+_TYPES = {
+    "id": pa.string(),
+    "path": pa.large_string(),
+    "captions": pa.large_list(pa.large_string()),
+    "labels": pa.large_list(pa.string()),
+    "domain": pa.string(),
+    "rotation": pa.int16(),
+    "span": pa.list_(pa.int64()),
+    "id_is_number": pa.bool_(),
+}
+SCHEMA = pa.schema(_TYPES)
+
+
+class Records:
+    """A list of records, kept in Arrow.
+
+    Millions of Python objects would be copied into every loader worker as their reference counts change.
+    """
+
+    def __init__(self, table: pa.Table | None = None) -> None:
+        self.table = SCHEMA.empty_table() if table is None else table
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> Self:
+        listed = list(records)
+        columns = {field.name: [getattr(record, field.name) for record in listed] for field in fields(Record)}
+        columns["id_is_number"] = [isinstance(photo_id, int) for photo_id in columns["id"]]
+        columns["id"] = [str(photo_id) for photo_id in columns["id"]]
+        columns["path"] = [os.fspath(path) for path in columns["path"]]
+        return cls(pa.table(columns, schema=SCHEMA))
+
+    @classmethod
+    def from_columns(cls, **columns: pa.Array) -> Self:
+        """For millions of photos, with no Python object a photo. Ids are text."""
+        count = len(columns["id"])
+        usual = {"captions": [], "rotation": 0, "id_is_number": False}
+        rest = {name: pa.repeat(pa.scalar(usual.get(name), _TYPES[name]), count) for name in _TYPES.keys() - columns}
+        return cls(pa.table(columns | rest).select(SCHEMA.names).cast(SCHEMA))
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    def __getitem__(self, index: int) -> Record:
+        return _record(self.table.slice(range(len(self))[index], 1).to_pylist()[0])
+
+    def __iter__(self) -> Iterator[Record]:
+        for chunk in self.table.to_batches(4096):
+            yield from map(_record, chunk.to_pylist())
+
+    def __add__(self, other: "Records") -> "Records":
+        return Records(pa.concat_tables([self.table, other.table]))
+
+    def where(self, keep: Sequence[bool] | np.ndarray) -> "Records":
+        return self if np.all(keep) else Records(self.table.filter(pa.array(keep, pa.bool_())))
+
+    def with_captions(self) -> "Records":
+        return self.where(pc.list_value_length(self.table["captions"]).to_numpy() > 0)
+
+    def captions(self) -> Iterator[str]:
+        for chunk in self.table.select(["captions"]).to_batches(4096):
+            yield from pc.list_flatten(chunk["captions"]).to_pylist()
+
+
+def _record(row: dict) -> Record:
+    if row.pop("id_is_number"):
+        row["id"] = int(row["id"])
+    return Record(**row)
