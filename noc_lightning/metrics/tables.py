@@ -1,0 +1,29 @@
+"""Scores as tables for people: times 100, as papers print them."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def print_table(columns: Mapping[str, Mapping[str, str]], corner: str = "") -> None:
+    """Cells by column and then by row. A cell that is absent shows a dash."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column(Text(corner))
+    for title in columns:
+        table.add_column(Text(title), justify="right")
+    for row in dict.fromkeys(row for cells in columns.values() for row in cells):
+        table.add_row(Text(row), *(Text(cells.get(row, "-")) for cells in columns.values()))
+    console = Console()
+    console.width = max(console.width, 200)  # a narrow terminal may wrap a line, but must not cut a number
+    console.print(table)
+
+
+def percent(score: float) -> str:
+    return f"{100 * score:.1f}"
+
+
+def print_scores(scores: Mapping[str, Mapping[str, float]], corner: str = "") -> None:
+    print_table({group: {name: percent(score) for name, score in own.items()} for group, own in scores.items()}, corner)
