@@ -1,0 +1,34 @@
+# CRN as published, with its authors' revision rules, at a size for a laptop.
+# By itself it downloads COCO val2017 and GloVe. For other data, give
+#   --data.root DIR --data.detections FILE --model.word_vectors FILE
+seed_everything: 0
+trainer:
+  default_root_dir: runs/crn-coco-small
+  max_epochs: 10
+  gradient_clip_val: 5
+  num_sanity_val_steps: 0
+model:
+  class_path: noc_lightning.CRNModule
+  init_args:
+    embedding_size: 256
+    label_size: 32
+    hidden_size: 512
+    min_word_count: 4
+    detections: 8
+    dropout: 0.3
+    learning_rate: 0.002
+    epoch_decay: 0.85
+data:
+  class_path: noc_lightning.HeldOutCOCODataModule
+  init_args:
+    edition: val2017
+    download: auto
+    encoder:
+      class_path: noc_lightning.TimmEncoder
+      init_args: {name: resnet50.a1_in1k, size: 256}
+    detector:
+      class_path: noc_lightning.TransformersDetector
+      init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
+    regions: roi
+    batch_size: 16
+    eval_batch_size: 64

@@ -1,0 +1,48 @@
+# Our best CRN for a laptop: coco_small.yaml with the options that go beyond the paper.
+# By itself it downloads COCO val2017 and GloVe. For other data, give
+#   --data.root DIR --data.detections FILE --model.word_vectors FILE
+seed_everything: 0
+trainer:
+  default_root_dir: runs/crn-coco-small-plus
+  max_epochs: 10
+  gradient_clip_val: 5
+  num_sanity_val_steps: 0
+model:
+  class_path: noc_lightning.CRNModule
+  init_args:
+    embedding_size: 300
+    label_size: 0
+    hidden_size: 512
+    min_word_count: 4
+    detections: 20
+    dropout: 0.4
+    label_smoothing: 0.1
+    learning_rate: 0.002
+    epoch_decay: 0.85
+    weight_decay: 0.05
+    noun_pseudo_words: true
+    sees_detections: true
+    normalize_features: true
+    beam_size: 3
+    revision:
+      nouns_only: true
+      agreement: true
+      restore_pseudo_words: true
+      novel_only: true
+      joint_weight: 0.2
+      min_score: 0.9
+      min_area: 0.005
+data:
+  class_path: noc_lightning.HeldOutCOCODataModule
+  init_args:
+    edition: val2017
+    download: auto
+    encoder:
+      class_path: noc_lightning.TimmEncoder
+      init_args: {name: resnet50.a1_in1k, size: 256}
+    detector:
+      class_path: noc_lightning.TransformersDetector
+      init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
+    regions: roi
+    batch_size: 16
+    eval_batch_size: 64

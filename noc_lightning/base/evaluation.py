@@ -1,0 +1,81 @@
+"""Scoring a split's captions, and the files that `test` and `predict` write."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch.distributed as distributed
+
+from noc_lightning.base.caption import Caption
+from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.data.records import Record
+from noc_lightning.files.atomic import write_json
+from noc_lightning.messages import say
+from noc_lightning.metrics.base import Corpus, Sample
+from noc_lightning.metrics.object_precision_recall import ObjectPrecisionRecall
+from noc_lightning.metrics.suite import ENTIRE, Scores, Suite
+from noc_lightning.metrics.tables import print_scores
+
+Results = list[tuple[Record, Caption]]
+
+
+def gather(batches: list[Results]) -> Results:
+    """All ranks' results in the data's order. The photos that pad DDP's last batches count once."""
+    by_rank = [batches]
+    if distributed.is_initialized():
+        by_rank = [[] for _ in range(distributed.get_world_size())]
+        distributed.all_gather_object(by_rank, batches)
+    in_order = (result for step in zip(*by_rank, strict=True) for batch in step for result in batch)
+    return list({record.id: (record, caption) for record, caption in in_order}.values())
+
+
+def samples_of(results: Results, before: bool = False) -> list[Sample]:
+    return [
+        Sample(record.id, (caption.trace.before or "") if before else caption.text, record.captions, record.labels, record.domain)
+        for record, caption in results
+    ]
+
+
+def suite_for(data: CaptionDataModule, java: bool) -> Suite:
+    return Suite(data.novel_objects, data.f1_rule, list(data.classes.values()), java)
+
+
+def score(samples: Sequence[Sample], suite: Suite) -> Scores:
+    """On the photos that have references; where none has, on what true labels alone can tell."""
+    if captioned := [sample for sample in samples if sample.references]:
+        if len(captioned) < len(samples):
+            say(f"Scored {len(captioned):,} of {len(samples):,} photos: the others have no references.")
+        return suite.scores(captioned)
+    objects: ObjectPrecisionRecall | None = suite.objects
+    if objects is None or all(sample.labels is None for sample in samples):
+        return {}
+    return {ENTIRE: objects.summarise(objects.statistics(Corpus(samples)).sum(axis=0), len(samples))}
+
+
+def examples(results: Results, count: int) -> str:
+    """A few captions, those that revision or constraints changed first."""
+    lines = []
+    for record, caption in sorted(results, key=lambda result: not result[1].novel)[:count]:
+        before = caption.trace.before
+        lines.append(f"  {record.id}: {caption.text}" if before in (None, caption.text) else f"  {record.id}: {before}  ->  {caption.text}")
+    return "\n".join(lines)
+
+
+def write_captions(folder: Path, results: Results) -> None:
+    """COCO's results format, which is also nocaps' submission format."""
+    write_json(folder / "captions.json", [{"image_id": record.id, "caption": caption.text} for record, caption in results])
+    say(f"Wrote {len(results):,} captions to {folder / 'captions.json'}")
+
+
+def write_scores(folder: Path, results: Results, scores: Scores, suite: Suite) -> None:
+    """Write `metrics.json`, and show people the same with a few captions."""
+    write_json(folder / "metrics.json", scores)
+    print(f"\nSome captions (before  ->  after):\n{examples(results, 6)}")
+    if not scores:
+        say("These photos have no references, so there are no scores.")
+        return
+    shown = dict(scores)
+    if suite.f1 and all(record.captions and caption.trace.before is not None for record, caption in results):
+        before = Suite(suite.f1.objects, suite.f1.rule, java=False).scores(samples_of(results, before=True))
+        shown = {"before revision": before[ENTIRE], **scores}
+    print_scores(shown)
+    print(suite.signature)

@@ -1,0 +1,100 @@
+"""The `lightning` command: it picks the subcommand, and turns bad input into one message and exit status 2."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+from importlib import import_module
+
+from noc_lightning import __version__
+from noc_lightning.errors import InputError
+from noc_lightning.messages import InputWarning
+from noc_lightning.runtime import reusing_freed_memory
+
+# Each is imported only when it runs, since torch takes seconds to load.
+_COMMANDS = {
+    "init": ("init", "write the example configs into a folder"),
+    "fit": ("training", "train a captioner from a config"),
+    "validate": ("training", "score a checkpoint on the validation photos"),
+    "test": ("training", "score a checkpoint on the test photos"),
+    "predict": ("training", "caption a data set, as for a nocaps submission"),
+    "extract": ("training", "fetch a config's models and fill its feature store ahead of training"),
+    "caption": ("caption", "caption your own photos, with your own object names"),
+    "score": ("score", "score a results file against references"),
+    "analyze": ("analyze", "run one of the papers' analyses"),
+}
+_HELP = """\
+usage: lightning COMMAND [options]
+
+Train captioners that name objects which no training caption mentions, and use them.
+
+commands:
+{commands}
+
+A first run, on generated data:
+  lightning init experiments
+  lightning fit --config experiments/crn/demo.yaml
+  lightning test --config experiments/crn/demo.yaml
+  lightning caption --ckpt_path runs/crn-demo/checkpoints/best.ckpt runs/demo-data/images/000500.png
+
+`lightning COMMAND --help` lists a command's options; `lightning --version` gives the version."""
+
+# Other libraries' warnings that do not apply here, or that no user of this command can act on.
+_NOISE = (
+    ".*does not have many workers.*",
+    ".*Checkpoint directory .* exists and is not empty.*",
+    ".*is smaller than the logging interval.*",
+    ".*Experiment logs directory .* exists and is not empty.*",
+    ".*LeafSpec.*",
+    ".*is not supported by the model summary.*",
+    ".*recommended to use `Trainer\\(devices=1.*",
+    ".*exceeds limit of .* pixels.*",
+    ".*(Corrupt EXIF|Truncated File Read|Metadata Warning).*",
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command, *rest = list(sys.argv[1:] if arguments is None else arguments) or [""]
+    if command == "--version":
+        print(f"noc-lightning {__version__}")
+        return 0
+    if command in ("", "-h", "--help"):
+        listing = "\n".join(f"  {name:<9} {summary}" for name, (_, summary) in _COMMANDS.items())
+        print(_HELP.format(commands=listing), file=sys.stdout if command else sys.stderr)
+        return 0 if command else 2
+    try:
+        if command not in _COMMANDS:
+            guess = "".join(f" Did you mean {name}?" for name in get_close_matches(command, _COMMANDS, 1))
+            raise InputError(f"{command!r} is no command.{guess} See `lightning --help`.")
+        module = import_module(f"noc_lightning.cli.{_COMMANDS[command][0]}")
+        with _tidy_output(), reusing_freed_memory():
+            return module.run(command, rest) or 0
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:  # a full disk, a folder that may not be written to
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if error.filename else 1
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept.", file=sys.stderr)
+        return 1
+
+
+@contextmanager
+def _tidy_output() -> Iterator[None]:
+    def is_news(record: logging.LogRecord) -> bool:
+        return not any(text in record.getMessage() for text in ("Tip:", "TPU available"))
+
+    logger = logging.getLogger("pytorch_lightning.utilities.rank_zero")
+    logger.addFilter(is_news)
+    with warnings.catch_warnings():
+        for pattern in _NOISE:
+            warnings.filterwarnings("ignore", f"(?s){pattern}")
+        warnings.simplefilter("default", InputWarning)
+        warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        try:
+            yield
+        finally:
+            logger.removeFilter(is_news)

@@ -1,0 +1,194 @@
+"""`fit`, `validate`, `test`, `predict` and `extract`: LightningCLI, with a checkpoint's settings as the start."""
+
+import argparse
+import json
+import os
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from jsonargparse import Namespace
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from noc_lightning.base.checkpoint import ENTRY, check_same_vision, check_trust, read_checkpoint
+from noc_lightning.base.stored import StoredModule
+from noc_lightning.cli.run_folder import SaveConfig, check_unclaimed, checkpoint_callbacks
+from noc_lightning.data.module import TRAINING, CaptionDataModule
+from noc_lightning.errors import CheckpointError, FormatError, InputError, first_line
+from noc_lightning.files.atomic import check_writable
+from noc_lightning.files.text import read_text
+from noc_lightning.messages import a_few, say
+from noc_lightning.parts import Spec, class_path, find_class, named_classes
+
+_READ_ONCE = {"init_from", "word_vectors"}
+
+
+class _Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        raise InputError(_gist(message, self.prog)) from ex
+
+
+class TrainingCLI(LightningCLI):
+    """Parses a config and builds module, data and trainer. It runs nothing."""
+
+    def __init__(self, command: str, arguments: list[str]) -> None:
+        self.command, self.arguments = command, arguments
+        self.checkpoint: dict[str, Any] | None = None
+        parser = {"prog": f"lightning {command}", "description": f"Options come from --config, then from flags. See also --print_config."}
+        super().__init__(
+            StoredModule,
+            CaptionDataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=SaveConfig,
+            seed_everything_default=0,
+            parser_class=_Parser,
+            parser_kwargs=parser,
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        meaning = "resume from" if self.command == "fit" else "use; by default the run's best.ckpt"
+        parser.add_argument("--ckpt_path", type=str | None, help=f"The checkpoint to {meaning}.")
+        parser.add_argument("--trust_classes", action="store_true", help="Import classes from other packages that the checkpoint names.")
+        parser.add_argument("--overwrite", action="store_true", help="Let `fit` replace the checkpoints in the run's folder.")
+        parser.add_argument("--checkpoint_minutes", type=float, default=30.0, help="How often a long epoch saves last.ckpt.")
+        parser.add_argument("--report", type=str | None, help="Write the captions as an HTML page, the worst first.")
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        """Later wins: config files, then the checkpoint's model settings, then flags."""
+        early = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+        early.add_argument("-c", "--config", action="append", default=[])
+        try:
+            known, flags = early.parse_known_args(self.arguments)
+        except argparse.ArgumentError as error:
+            raise InputError(str(error)) from error
+        configs = [_read_config(path) for path in known.config]
+        files = [f"--config={json.dumps(config)}" for config in configs]
+        own = parser.parse_args([*files, *flags]) if files or not any(f.startswith("--ckpt_path") for f in flags) else None
+        path = self._checkpoint_path(own, flags)
+        if path is None:
+            self.config = own
+            return
+        self.checkpoint = read_checkpoint(path)
+        saved = self.checkpoint[ENTRY]
+        # Without a config, the data is the checkpoint's too, but a checkpoint starts no download.
+        data = {**saved["data"], "init_args": {**saved["data"]["init_args"], "download": False, "mirror": None}}
+        start = {"model": saved["module"]} | ({} if own else {"data": data, "trainer": {"default_root_dir": _run_of(path)}})
+        if "--trust_classes" not in flags:
+            check_trust(path, start, list(named_classes(own.as_dict())) if own else ())
+        if own and find_class(own.model.class_path) is not find_class(saved["module"]["class_path"]):
+            raise CheckpointError(path, f"holds a {saved['module']['class_path']}, but the config is for {own.model.class_path}.")
+        self.config = parser.parse_args([*files, f"--config={json.dumps(start)}", *flags, f"--ckpt_path={path}"])
+        if own:
+            asked, used = (dict(config.model.init_args.items()) for config in (own, self.config))
+            if overruled := sorted(key for key in asked if asked[key] != used.get(key) and key not in _READ_ONCE):
+                say(f"The checkpoint's settings stand in place of the config's for {a_few(overruled, 6)}. Flags override both.")
+
+    def _checkpoint_path(self, own: Namespace | None, flags: list[str]) -> str | None:
+        if own is None:
+            finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+            finder.add_argument("--ckpt_path")
+            return finder.parse_known_args(flags)[0].ckpt_path
+        path = own.ckpt_path or (None if self.command in ("fit", "extract") else "best")
+        if path not in ("best", "last"):
+            return path
+        found = Path(own.trainer.default_root_dir or "", "checkpoints", f"{path}.ckpt")
+        if not found.exists():
+            raise CheckpointError(found, "no such file. Run `lightning fit` first, or give --ckpt_path.")
+        return str(found)
+
+    def after_instantiate_classes(self) -> None:
+        if self.checkpoint is not None:
+            self.model.on_load_checkpoint(self.checkpoint)
+            self.model.load_state_dict(self.checkpoint["state_dict"])
+            check_same_vision(self.model.vision, self.datamodule)
+            self.checkpoint = None
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        settings = self.config_init["trainer"]
+        root = Path(settings["default_root_dir"] or "")
+        callbacks = settings["callbacks"] or []
+        callbacks = callbacks if isinstance(callbacks, list) else [callbacks]
+        if self.command != "fit":
+            kwargs["enable_checkpointing"] = any(isinstance(callback, ModelCheckpoint) for callback in callbacks)
+        elif settings["enable_checkpointing"] is not False:
+            if "LOCAL_RANK" not in os.environ or os.environ["LOCAL_RANK"] == "0":
+                check_unclaimed(root / "checkpoints", self.config.ckpt_path, self.config.overwrite)
+            callbacks = [*callbacks, *checkpoint_callbacks(root / "checkpoints", self.config.checkpoint_minutes)]
+        if settings["logger"] in (None, True):
+            kwargs["logger"] = CSVLogger(root, name="logs") if self.command == "fit" else False
+        check_writable(root / "config.yaml")
+        try:
+            return super().instantiate_trainer(**kwargs, callbacks=callbacks)
+        except (MisconfigurationException, ValueError) as error:
+            raise InputError(f"The trainer's settings do not work here: {first_line(error)}") from error
+
+
+def run(command: str, arguments: list[str]) -> None:
+    cli = TrainingCLI(command, arguments)
+    model, data, trainer, report = cli.model, cli.datamodule, cli.trainer, cli.config.report
+    if command == "extract":
+        _extract(model, data, trainer)
+    elif command == "fit":
+        trainer.fit(model, datamodule=data, ckpt_path=cli.config.ckpt_path)
+    else:
+        if report:
+            check_writable(report)
+            model.explains = True
+        quietly = {"return_predictions": False} if command == "predict" else {"verbose": not getattr(model, "writes_captions", False)}
+        getattr(trainer, command)(model, datamodule=data, **quietly)
+        if report and trainer.is_global_zero:
+            from noc_lightning.inference.report import write_scored_report
+
+            write_scored_report(Path(report), model.results)
+
+
+def _extract(model: StoredModule, data: CaptionDataModule, trainer: Trainer) -> None:
+    """Everything that `fit` and `test` would fetch or compute, shared among the trainer's devices."""
+    data.trainer = trainer
+
+    def work() -> None:
+        trainer.strategy.setup_environment()
+        if trainer.local_rank == 0:
+            data.prepare_data()
+        trainer.strategy.barrier()
+        data.setup("fit")
+        model.fetch(data)
+        if data.region_files is None:
+            data.vision.detector.fetch()
+        for split in (*data.splits("fit"), "test"):
+            if len(data.records(split)):
+                data.photos(split, training=split in TRAINING)
+        say(f"The features are in {data.store}")
+
+    launcher = trainer.strategy.launcher
+    work() if launcher is None else launcher.launch(work, trainer=trainer)
+
+
+def _read_config(path: str) -> dict[str, Any]:
+    try:
+        config = yaml.safe_load(read_text(path))
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise FormatError(path, f"not valid YAML ({getattr(error, 'problem', None) or first_line(error)}).", mark and mark.line + 1) from error
+    if not isinstance(config, dict):
+        raise FormatError(path, "is no config: it must have `model`, `data` or `trainer` sections.")
+    return config
+
+
+def _run_of(checkpoint: str) -> str:
+    folder = Path(checkpoint).parent
+    return str(folder.parent if folder.name == "checkpoints" else folder)
+
+
+def _gist(message: str, program: str) -> str:
+    return f"{message} See `{program} --help`."

@@ -1,0 +1,18 @@
+"""Stage IV: semantic matching. Nothing in it is trained."""
+
+from collections.abc import Iterable
+
+from noc_lightning.crn.trace import Proposal
+
+
+def assign(pairs: Iterable[Proposal], min_similarity: float) -> list[Proposal]:
+    """Give each object the word nearest to it, and each word one object, the best pairs first.
+
+    An object that is near no word is dropped: food -> pizza passes, kitchen -> person does not.
+    """
+    accepted: list[Proposal] = []
+    for pair in sorted(pairs, key=lambda pair: -pair.rank):
+        free = all(pair.name != other.name and pair.position != other.position for other in accepted)
+        if free and pair.similarity > min_similarity:
+            accepted.append(pair)
+    return accepted
