@@ -17,7 +17,7 @@ model:
     detections: 20
     dropout: 0.4
     label_smoothing: 0.1
-    learning_rate: 0.002
+    learning_rate: 0.0015
     epoch_decay: 0.85
     weight_decay: 0.05
     noun_pseudo_words: true

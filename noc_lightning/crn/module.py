@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, layer_norm
+from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from noc_lightning.base.caption import Trace, Wanted
@@ -33,6 +33,8 @@ from noc_lightning.text.vectors import DEFAULT_VECTORS, WordVectors, load_word_v
 from noc_lightning.text.vocabulary import Vocabulary, split_words
 from noc_lightning.vision.detections import Detections
 
+_FEATURE_NORM = 6.0  # much longer vectors saturate the LSTM within a few steps
+
 
 class CRNModule(CaptioningModule):
     """The Cascaded Revision Network: an LSTM writes with the words it knows, and revision puts in detected objects.
@@ -54,7 +56,7 @@ class CRNModule(CaptioningModule):
         tagger: `pattern`, or a spaCy model's name.
         noun_pseudo_words: Beyond the paper: give each class a rare noun of its own, and swap only nouns.
         sees_detections: Beyond the paper: show the captioner the detected names' vectors.
-        normalize_features: Beyond the paper: standardise each image vector.
+        normalize_features: Beyond the paper: give each image vector the same length.
         label_smoothing: Of the word loss.
     """
 
@@ -224,7 +226,7 @@ class CRNModule(CaptioningModule):
         return found, self.network.matcher(hidden, projected.index_select(0, photos), present.to(self.device)[photos])
 
     def _scaled(self, features: Tensor) -> Tensor:
-        return layer_norm(features, features.shape[-1:]) if self.normalize_features else features
+        return _FEATURE_NORM * normalize(features, dim=-1) if self.normalize_features else features
 
     def _padded(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:
         width = max(map(len, rows))

@@ -10,6 +10,7 @@ from noc_lightning.text.vectors import WordVectors
 from noc_lightning.vision.detections import Detections
 
 _FACTS = 4
+_NAME_NORM = 5.0
 
 
 def describe(detections: Sequence[Detections], vectors: WordVectors) -> tuple[Tensor, Tensor]:
@@ -27,7 +28,7 @@ def describe(detections: Sequence[Detections], vectors: WordVectors) -> tuple[Te
             facts.append([scores.max(), sides[rows].max(), min((scores > 0.8).sum(), 4) / 4, (scores**4 * sides[rows] ** 0.5).max()])
     present = torch.arange(max([1, *map(len, classes)])) < torch.tensor([len(names) for names in classes])[:, None]
     described = torch.zeros(*present.shape, vectors.width + _FACTS)
-    names_vectors = vectors.of(name for names in classes for name in names) * vectors.width**0.5
+    names_vectors = vectors.of(name for names in classes for name in names) * _NAME_NORM
     described[present] = torch.cat([names_vectors, torch.tensor(facts, dtype=torch.float32).reshape(-1, _FACTS)], dim=1)
     return described, present
 
@@ -48,6 +49,7 @@ class SceneReader(nn.Module):
         names, facts = self.dropout(described[..., :-_FACTS]), described[..., -_FACTS:]
         weights = facts[..., -1:]
         summary = self.summary((names * weights).sum(dim=1)) + self.image(self.dropout(image))
+        summary = summary.tanh()  # bounded, or it drowns the words
         objects = self.name(names) * weights + self.facts(facts)
         objects = torch.cat([self.nothing.expand(len(objects), -1, -1), objects.float()], dim=1)
         return summary.float(), objects, torch.cat([torch.ones_like(present[:, :1]), present], dim=1)

@@ -1,0 +1,1 @@
+"""P2C, Paraphrasing-to-Captioning (Yang et al., 2022)."""

@@ -1,0 +1,1 @@
+"""Association models: how well a caption fits a photo."""

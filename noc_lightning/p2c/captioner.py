@@ -1,0 +1,155 @@
+"""The Oscar / VinVL captioner: BERT over a caption, tags and regions.
+
+Tags and regions (the *context*) never attend to the caption, so their keys and values are computed once a photo and
+serve all its captions, samples and beams.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, linear
+
+from noc_lightning.p2c.layers import BertShape, Dropout, Layer, Layout
+
+CAPTION_SLOTS = 40
+"""Tags take their positions from here on, whatever the caption's length."""
+BOX_VALUES = 6
+Tokens = Sequence[int]
+
+
+class Context(NamedTuple):
+    """Each layer's keys and values, (photos, slots, 2 x width), and which slots are no padding, (photos, slots)."""
+
+    keys_values: list[Tensor]
+    present: Tensor
+
+    def take(self, photos: Tensor) -> "Context":
+        return Context([layer.index_select(0, photos) for layer in self.keys_values], self.present[photos])
+
+
+class ContextInput(NamedTuple):
+    """Each photo's tag tokens, and its regions: (photos, regions, features + 6), of which `counts` are no padding."""
+
+    tags: Sequence[Tokens]
+    regions: Tensor
+    counts: Sequence[int]
+
+
+class BertCaptioner(nn.Module):
+    """The output matrix is the word embeddings, and both are frozen."""
+
+    def __init__(self, shape: BertShape, region_width: int, mask_token: int, region_norm: bool = True, dropout: float = 0.1) -> None:
+        super().__init__()
+        self.shape, self.mask_token = shape, mask_token
+        self.words = nn.Embedding(shape.vocabulary, shape.width).requires_grad_(False)
+        self.positions, self.segments = nn.Embedding(shape.positions, shape.width), nn.Embedding(2, shape.width)
+        self.embedding_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.regions = nn.Linear(region_width + BOX_VALUES, shape.width)
+        self.region_norm = nn.LayerNorm(shape.width, shape.norm_epsilon) if region_norm else nn.Identity()
+        self.dropout = Dropout(dropout)
+        self.layers = nn.ModuleList(Layer(shape, dropout) for _ in range(shape.layers))
+        self.head, self.head_norm = nn.Linear(shape.width, shape.width), nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.bias = nn.Parameter(torch.zeros(shape.vocabulary))
+
+    def embed(self, tokens: Tensor, positions: Tensor, segment: int = 0) -> Tensor:
+        return self.dropout(self.embedding_norm(self.words(tokens) + self.positions(positions) + self.segments.weight[segment]))
+
+    def output_layer(self, pieces: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Weight and bias for these word pieces, or for all."""
+        return (self.words.weight, self.bias) if pieces is None else (self.words.weight[pieces], self.bias[pieces])
+
+    def logits(self, hidden: Tensor, output: tuple[Tensor, Tensor]) -> Tensor:
+        """(..., width) -> (..., pieces), in single precision."""
+        return linear(self.head_norm(gelu(self.head(hidden))), *output).float()
+
+    def encode(self, given: ContextInput) -> Context:
+        hidden, layout, present = self._embed_context(given)
+        return Context(self._run(hidden, layout, present[:, None], None, None)[1], present)
+
+    def read_tags(self, given: ContextInput, read: Sequence[int]) -> Tensor:
+        """For VIVO: the last hidden states, (len(read), width), at these places among all photos' tag tokens."""
+        hidden, layout, present = self._embed_context(given)
+        return self._run(hidden, layout, present[:, None], None, self._tensor(read))[0]
+
+    def read_ahead(self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int] | None = None) -> Tensor:
+        """The two-stream pass: for each input token, the hidden state of a [MASK] put after it.
+
+        That [MASK] sees the context, its caption's real tokens so far, and itself, exactly as in decoding step by step.
+
+        Args:
+            photos: Each caption's row in `context`.
+            inputs: Each caption's tokens, from [CLS] on.
+            read: The places among all input tokens that are wanted; by default all.
+
+        Returns:
+            (places read, width).
+        """
+        tokens, positions, owners = _flatten(inputs)
+        asked = np.arange(len(tokens)) if read is None else np.array(read, np.int64)
+        tokens = np.concatenate([tokens, np.full(len(asked), self.mask_token)])
+        is_query = np.arange(len(tokens)) >= len(positions)
+        positions, owners = np.concatenate([positions, positions[asked] + 1]), np.concatenate([owners, owners[asked]])
+        return self._read(context, np.array(photos)[owners], tokens, positions, owners, is_query, np.flatnonzero(is_query))
+
+    def read_in_place(self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int]) -> Tensor:
+        """The published pass: one causal stream, in which the caller has masked the tokens at `read`."""
+        tokens, positions, owners = _flatten(inputs)
+        return self._read(context, np.array(photos)[owners], tokens, positions, owners, np.zeros(len(tokens), bool), np.array(read))
+
+    def _read(
+        self, context: Context, photos: np.ndarray, tokens: np.ndarray, positions: np.ndarray, owners: np.ndarray, is_query: np.ndarray, read: np.ndarray
+    ) -> Tensor:
+        """All captions of a photo share one row of the grid, and so one copy of its context."""
+        layout = self._layout(photos, len(context.present))
+        owner, position, query = layout.spread(self._tensor(np.stack([owners + 1, positions, is_query], axis=1))).unbind(2)
+        earlier_word = (owner[:, :, None] == owner[:, None]) & (position[:, None] < position[:, :, None]) & (query[:, None] == 0)
+        itself = torch.eye(layout.slots, dtype=torch.bool, device=owner.device)
+        visible = torch.cat([context.present[:, None].expand(-1, layout.slots, -1), earlier_word | itself], dim=2)
+        hidden = self.embed(self._tensor(tokens), self._tensor(positions))
+        return self._run(hidden, layout, visible, context, self._tensor(read))[0]
+
+    def _embed_context(self, given: ContextInput) -> tuple[Tensor, Layout, Tensor]:
+        tokens, positions, tag_photos = _flatten(given.tags)
+        region_photos, region_slots = np.nonzero(np.arange(given.regions.shape[1]) < np.array(given.counts)[:, None])
+        regions = given.regions[self._tensor(region_photos), self._tensor(region_slots)]
+        tags = self.embed(self._tensor(tokens), self._tensor(positions + CAPTION_SLOTS), segment=1)
+        hidden = torch.cat([tags, self.dropout(self.region_norm(self.regions(regions))).to(tags.dtype)])
+        layout = self._layout(np.concatenate([tag_photos, region_photos]), len(given.tags))
+        return hidden, layout, layout.spread(torch.ones_like(layout.places)[:, None])[..., 0].bool()
+
+    def _run(self, hidden: Tensor, layout: Layout, visible: Tensor, context: Context | None, read: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        """The hidden states at `read`, and every layer's keys and values.
+
+        Of the last layer, only keys and values are needed for the tokens that are not read.
+        """
+        kept = []
+        for number, layer in enumerate(self.layers):
+            assert isinstance(layer, Layer)
+            kept.append(layout.spread(layer.key_value(hidden)))
+            if number == len(self.layers) - 1:
+                if read is None:
+                    break
+                hidden, layout = hidden.index_select(0, read), layout._replace(places=layout.places[read])
+            keys_values = kept[-1] if context is None else torch.cat([context.keys_values[number], kept[-1]], dim=1)
+            hidden = layer.finish(hidden, layout.pack(layer.attend(layout.spread(layer.query(hidden)), keys_values, visible)))
+        return hidden, kept
+
+    def _layout(self, photo_of_token: np.ndarray, photos: int) -> Layout:
+        """Each photo's tokens from the left of its row, in their order. Made on the host, so the device never waits."""
+        counts, order = np.bincount(photo_of_token, minlength=photos), np.argsort(photo_of_token, kind="stable")
+        slot = np.empty_like(order)
+        slot[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+        return Layout(photos, int(counts.max()), self._tensor(photo_of_token * counts.max() + slot))
+
+    def _tensor(self, values: Sequence[int] | np.ndarray) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.long, device=self.bias.device)
+
+
+def _flatten(sequences: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All tokens, each one's position, and the number of its sequence."""
+    rows = [(token, position, owner) for owner, own in enumerate(sequences) for position, token in enumerate(own)]
+    tokens, positions, owners = np.array(rows, np.int64).reshape(-1, 3).T
+    return tokens, positions, owners

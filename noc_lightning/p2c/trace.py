@@ -1,0 +1,25 @@
+"""How P2C came to a caption."""
+
+from dataclasses import dataclass
+
+from noc_lightning.base.caption import Chip
+
+
+@dataclass
+class P2CTrace:
+    """Attributes:
+    tags: The names that the captioner was shown.
+    constraints: The objects that beam search was to name.
+    before: The caption without constraints; None unless the module `explains`, since it takes a second search.
+    """
+
+    tags: list[str]
+    constraints: list[str]
+    before: str | None
+
+    def explain(self) -> dict[str, list[Chip]]:
+        return {
+            "Tags": [Chip(tag) for tag in dict.fromkeys(self.tags)],
+            "Constraints": [Chip(name, marked=True) for name in self.constraints],
+            "Without constraints": [Chip(self.before)] if self.before and self.constraints else [],
+        }

@@ -1,0 +1,87 @@
+"""Starting the captioner from a BERT on the hub, or from an Oscar checkpoint."""
+
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from noc_lightning.errors import CheckpointError, InputError, first_line
+from noc_lightning.files.text import reading
+from noc_lightning.p2c.captioner import BertCaptioner
+from noc_lightning.p2c.layers import BertShape
+from noc_lightning.pretrained import fetching
+
+_NAMES = {
+    "words": "bert.embeddings.word_embeddings",
+    "positions": "bert.embeddings.position_embeddings",
+    "segments": "bert.embeddings.token_type_embeddings",
+    "embedding_norm": "bert.embeddings.LayerNorm",
+    "regions": "bert.img_embedding",
+    "region_norm": "bert.LayerNorm",
+    "head": "cls.predictions.transform.dense",
+    "head_norm": "cls.predictions.transform.LayerNorm",
+    "": "cls.predictions",
+}
+_LAYER_NAMES = {
+    "query": ["attention.self.query"],
+    "key_value": ["attention.self.key", "attention.self.value"],
+    "attended": ["attention.output.dense"],
+    "attended_norm": ["attention.output.LayerNorm"],
+    "up": ["intermediate.dense"],
+    "down": ["output.dense"],
+    "norm": ["output.LayerNorm"],
+}
+
+
+def read_bert(name: str, layers: int | None) -> tuple[BertShape, str, dict[str, Tensor]]:
+    """Its shape, cut to its first `layers`; its tokenizer as JSON; its weights."""
+    from transformers import AutoModelForMaskedLM, AutoTokenizer
+
+    with fetching(name):
+        model = AutoModelForMaskedLM.from_pretrained(name, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    config = model.config
+    if config.model_type != "bert" or config.hidden_act != "gelu":
+        raise InputError(f"{name} is a {config.model_type} model, and the captioner needs a BERT with GELU activations.")
+    if layers is not None and not 1 <= layers <= config.num_hidden_layers:
+        raise InputError(f"model.layers must be from 1 to {config.num_hidden_layers} for {name}, not {layers}.")
+    sizes = (config.hidden_size, layers or config.num_hidden_layers, config.num_attention_heads, config.intermediate_size)
+    shape = BertShape(config.vocab_size, *sizes, config.max_position_embeddings, config.layer_norm_eps)
+    return shape, tokenizer.backend_tokenizer.to_str(), model.state_dict()
+
+
+def read_oscar(path: Path) -> dict[str, Tensor]:
+    """From its `pytorch_model.bin`, or the folder that holds it."""
+    file = path / "pytorch_model.bin" if path.is_dir() else path
+    with reading(file):
+        try:
+            weights = safetensors.torch.load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
+            return {key.removeprefix("module."): value for key, value in weights.items()}
+        except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, safetensors.SafetensorError) as error:
+            raise CheckpointError(file, f"holds no plain weights ({first_line(error)}).") from error
+
+
+def load_bert_keys(network: BertCaptioner, weights: Mapping[str, Tensor], source: object, with_regions: bool) -> None:
+    """Copy weights under BERT's and Oscar's names. The pooler, and layers beyond the network's, are not used."""
+    weights = {key.replace(".gamma", ".weight").replace(".beta", ".bias"): value for key, value in weights.items()}
+    state = network.state_dict()
+    if with_regions and ("bert.LayerNorm.weight" in weights) != ("region_norm.weight" in state):
+        raise CheckpointError(source, f"needs --model.region_norm {str('region_norm.weight' not in state).lower()}.")
+    for key, own in state.items():
+        owner, _, kind = key.rpartition(".")
+        if owner.startswith("layers."):
+            _, number, part = owner.split(".")
+            theirs = [f"bert.encoder.layer.{number}.{name}.{kind}" for name in _LAYER_NAMES[part]]
+        elif with_regions or not owner.startswith("region"):
+            theirs = [f"{_NAMES[owner]}.{kind}"]
+        else:
+            continue
+        if missing := [name for name in theirs if name not in weights]:
+            raise CheckpointError(source, f"has no {missing[0]}.")
+        joined = torch.cat([weights[name] for name in theirs])
+        if joined.shape != own.shape:
+            raise CheckpointError(source, f"its {theirs[0]} is {tuple(joined.shape)}, but model and data need {tuple(own.shape)}.")
+        own.copy_(joined)
