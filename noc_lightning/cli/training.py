@@ -165,7 +165,7 @@ def _extract(model: StoredModule, data: CaptionDataModule, trainer: Trainer) -> 
         model.fetch(data)
         if data.region_files is None:
             data.vision.detector.fetch()
-        for split in (*data.splits("fit"), "test"):
+        for split in data.splits_to_fetch():
             if len(data.records(split)):
                 data.photos(split, training=split in TRAINING)
         say(f"The features are in {data.store}")

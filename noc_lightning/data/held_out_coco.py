@@ -60,7 +60,7 @@ class HeldOutCOCODataModule(CaptionDataModule):
         instances = sorted(self.root.glob("annotations/instances_*.json"), key=lambda path: path.stat().st_size)
         return (instances and self._has_own_splits and read_instances(instances[0]).classes) or COCO_CLASSES
 
-    def check(self) -> None:
+    def check(self, stage: str) -> None:
         known = {word for name in self.detected_classes for word in (*head_words(name), *map(" ".join, inflections(name)))}
         if unknown := [name for name in self.novel_objects if name not in known]:
             raise InputError(

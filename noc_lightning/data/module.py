@@ -125,7 +125,7 @@ class CaptionDataModule(LightningDataModule, Part):
         """For each class, the more general classes that it belongs to."""
         return open_images_ancestors()
 
-    def check(self) -> None:
+    def check(self, stage: str) -> None:
         """Refuse or warn about settings that do not fit the data, before any long work."""
 
     def locate(self, name: str | Path) -> Path:
@@ -151,6 +151,11 @@ class CaptionDataModule(LightningDataModule, Part):
         if stage == "fit":
             return ["val", *(split for split in TRAINING if self.batch_sizes[split])]
         return [self.predict_on if stage == "predict" else "val" if stage == "validate" else "test"]
+
+    def splits_to_fetch(self) -> list[Split]:
+        """Those of the trainer's present stage; outside one, all that training and testing read."""
+        stage = self.trainer.state.fn if self.trainer else None
+        return self.splits(stage) if stage else list(dict.fromkeys([*self.splits("fit"), *self.splits("test")]))
 
     @cached_property
     def given(self) -> DetectionsFile | None:
@@ -188,7 +193,7 @@ class CaptionDataModule(LightningDataModule, Part):
                 raise InputError(f"{self.root} has no {split} photos for {type(self).__name__}. {advice}.")
             if source := self.region_files or self.given:
                 source.check_covers(records, split)
-        self.check()
+        self.check(stage)
         if self.seed is None:
             seed = torch.initial_seed()
             self.seed = self.trainer.strategy.broadcast(seed) if self.trainer else seed
@@ -241,10 +246,10 @@ class CaptionDataModule(LightningDataModule, Part):
         return self.eval_loader("val") if len(self.records("val")) else []
 
     def test_dataloader(self) -> DataLoader[Batch]:
-        return self.eval_loader("test")
+        return self.eval_loader(self.splits("test")[0])
 
     def predict_dataloader(self) -> DataLoader[Batch]:
-        return self.eval_loader(self.predict_on)
+        return self.eval_loader(self.splits("predict")[0])
 
     def eval_loader(self, split: Split) -> DataLoader[Batch]:
         photos = self.photos(split)

@@ -150,10 +150,14 @@ def photo_digests(store: Path, records: Iterable[Record]) -> np.ndarray:
     return digests
 
 
+def file_stamp(path: str | Path, *also: object) -> bytes:
+    """A digest that changes whenever the file may have."""
+    status = os.stat(path)
+    return digest(ascii((os.path.abspath(path), *also, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+
+
 def _stamp(record: Record) -> bytes:
     try:
-        status = os.stat(record.path)
+        return file_stamp(record.path, record.span, record.rotation)
     except (OSError, ValueError):
         return b""
-    marks = (os.path.abspath(record.path), record.span, record.rotation, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return digest(ascii(marks).encode())

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.pretrained import Frozen, fetching
 
 
@@ -39,7 +40,9 @@ class Paraphraser(Frozen):
         pieces = self.tokenizer.convert_ids_to_tokens(range(self.network.config.vocab_size))
         return torch.tensor([not (piece or "").lstrip("Ġ▁").isalpha() for piece in pieces])
 
-    def fetch(self) -> None:
+    def prepare(self, data: CaptionDataModule) -> None:
+        """Called before training. A folder may be named relative to the data's."""
+        self.name = str(data.locate(self.name))
         self.network, self.tokenizer  # noqa: B018
 
     def fill(self, sentences: Sequence[Sequence[str | None]]) -> list[list[str]]:

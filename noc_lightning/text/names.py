@@ -28,10 +28,11 @@ class ObjectName:
     plural: str | None = None
 
     def __post_init__(self) -> None:
-        if not split_words(self.name):
-            raise InputError(f"{self.name[:40]!r} is no object name: it has no letter or digit.")
-        if len(self.name) > MAX_NAME_CHARACTERS:
-            raise InputError(f"The object name {self.name[:40]!r}... has more than {MAX_NAME_CHARACTERS} characters.")
+        for text in (self.name, *filter(None, (self.stands_for, self.plural))):
+            if not split_words(text):
+                raise InputError(f"{text[:40]!r} is no object name: it has no letter or digit.")
+            if len(text) > MAX_NAME_CHARACTERS:
+                raise InputError(f"The object name {text[:40]!r}... has more than {MAX_NAME_CHARACTERS} characters.")
 
     def written(self, many: bool) -> str:
         return (self.plural or grammar.plural(self.name)) if many else self.name

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from noc_lightning.data.records import Record, id_key
-from noc_lightning.data.store import KEY, STORE_VERSION, digest
+from noc_lightning.data.store import KEY, STORE_VERSION, digest, file_stamp
 from noc_lightning.errors import FormatError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.files.text import reading
@@ -58,12 +58,10 @@ class KeyedRows:
 def _index(path: Path, store: Path) -> np.ndarray:
     """Keys and offsets, kept in the store, since the data's own folder may be read-only."""
     with reading(path):
-        status = path.stat()
-        name = digest(ascii((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
-        cached = store / f"v{STORE_VERSION}" / "offsets" / f"{name.decode()}.npy"
+        cached = store / f"v{STORE_VERSION}" / "offsets" / f"{file_stamp(path).decode()}.npy"
         if cached.exists():
             return np.load(cached)
-        rows = _from_lineidx(path, status.st_size)
+        rows = _from_lineidx(path, path.stat().st_size)
         index = np.array(_by_scanning(path) if rows is None else rows, _ROW)
     with replacing(cached) as draft, draft.open("wb") as file:
         np.save(file, index)

@@ -60,7 +60,7 @@ class Paraphrasing(Loss):
     def prepare(self, module: "P2CModule", data: CaptionDataModule) -> None:
         require_uncaptioned(data, "paraphrasing")
         load_tagger(self.tagger)
-        self.paraphraser.fetch()
+        self.paraphraser.prepare(data)
         self._objects = Mentions([*data.detected_classes, *data.classes.values()])
         if self.gate != "none":
             module.association.prepare(module, data)

@@ -1,0 +1,1 @@
+"""Generated data: drawn scenes, in the real file formats."""

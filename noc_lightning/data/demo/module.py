@@ -1,0 +1,62 @@
+"""The demo's DataModule."""
+
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from noc_lightning.data.demo.detector import DemoDetector
+from noc_lightning.data.demo.generator import generate
+from noc_lightning.data.demo.tiny_bert import write_tiny_bert
+from noc_lightning.data.demo.world import HELD_OUT
+from noc_lightning.data.formats.coco import read_captions
+from noc_lightning.data.held_out_coco import HeldOutCOCODataModule
+from noc_lightning.errors import FormatError
+from noc_lightning.files.atomic import replacing
+from noc_lightning.messages import say
+from noc_lightning.text.word_rules import LeakCheck
+from noc_lightning.vision.detectors import Detector
+from noc_lightning.vision.encoders import Encoder, TimmEncoder
+
+
+class DemoDataModule(HeldOutCOCODataModule):
+    """Synthetic drawings, generated under `root` if it is new, then read like any COCO folder.
+
+    The folder also gets `vectors.txt` and `tiny-bert/`, for the models' `word_vectors` and `bert`.
+
+    Args:
+        size: How many photos to draw.
+        held_out: By default zebra, bus and pizza.
+        encoder: By default a tiny ResNet with fixed random weights.
+        detector: By default one that finds the drawings by colour.
+    """
+
+    home = "demo"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        size: int = 600,
+        held_out: list[str] | None = None,
+        encoder: Encoder | None = None,
+        detector: Detector | None = None,
+        **kwargs: Any,
+    ) -> None:
+        encoder = encoder or TimmEncoder("test_resnet", pretrained=False, size=96)
+        super().__init__(root, list(HELD_OUT) if held_out is None else held_out, encoder=encoder, detector=detector or DemoDetector(), **kwargs)
+        self.size = size
+
+    def prepare_data(self) -> None:
+        if self._has_own_splits:
+            return
+        self.root.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.root.parent / f".{self.root.name}.lock"):
+            if self._has_own_splits:
+                return
+            if self.root.exists() and any(self.root.iterdir()):
+                raise FormatError(self.root, "holds other files. Give the demo a new or empty folder as --data.root.")
+            say(f"Drawing {self.size} synthetic photos in {self.root}")
+            with replacing(self.root) as draft:
+                generate(draft, self.size)
+                leaks, photos = LeakCheck(HELD_OUT), read_captions(draft / "annotations" / "captions_train.json").values()
+                write_tiny_bert(draft / "tiny-bert", [text for photo in photos for text in photo.captions if not leaks(text)])

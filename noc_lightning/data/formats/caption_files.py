@@ -1,0 +1,96 @@
+"""Captions for a folder of photos: a table, JSON Lines, COCO JSON, or a `.txt` beside each photo."""
+
+import os
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from noc_lightning.data.formats import coco, fields
+from noc_lightning.data.formats.detections import FILE_TITLES
+from noc_lightning.data.records import Record
+from noc_lightning.errors import FormatError, first_line
+from noc_lightning.files.tables import read_table, simplify_title
+from noc_lightning.files.text import encoding_of, read_json, read_json_lines, read_lines
+from noc_lightning.vision.photos import find_photos, is_photo_name
+
+_COLUMNS = {
+    "file": FILE_TITLES,
+    "caption": ("caption", "captions", "text", "description", "sentence", "comment", "raw"),
+    "split": ("split", "subset"),
+}
+_SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
+
+
+class CaptionRow(NamedTuple):
+    file: str
+    captions: list[str]
+    split: str | None = None
+    id: int | str | None = None
+
+
+def read_caption_file(path: Path) -> list[CaptionRow]:
+    """One row a photo, in the file's order."""
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        content = read_json(path)
+        if not isinstance(content, list):
+            return [CaptionRow(p.file_name or str(p.id), list(filter(None, p.captions)), None, p.id) for p in coco.read_captions(path).values()]
+        rows = [(None, _by_our_names(row, path, None)) for row in content]
+    elif suffix in (".jsonl", ".ndjson"):
+        rows = [(line, _by_our_names(row, path, line)) for line, row in read_json_lines(path)]
+    else:
+        rows = list(read_table(path, _COLUMNS, ["file", "caption"]))
+    photos: dict[str, CaptionRow] = {}
+    for line, row in rows:
+        file, written = str(row["file"]).strip().replace("\\", "/").removeprefix("./"), str(row["split"] or "").strip().lower()
+        if not file:
+            raise FormatError(path, "this row names no file.", line)
+        if written and written not in _SPLITS:
+            raise FormatError(path, f"the split {written[:30]!r} is none of train, val and test.", line)
+        photo = photos.setdefault(file, CaptionRow(file, [], _SPLITS.get(written)))
+        if written and photo.split != _SPLITS[written]:
+            raise FormatError(path, f"the rows of {file} give it different splits.", line)
+        texts = row["caption"] if isinstance(row["caption"], list) else [row["caption"] or ""]
+        photo.captions.extend(filter(None, (fields.caption(text, path, file) for text in texts)))
+    return list(photos.values())
+
+
+def _by_our_names(row: Any, path: Path, line: int | None) -> dict[str, Any]:
+    simple = {simplify_title(key): value for key, value in row.items()} if isinstance(row, dict) else {}
+    found = {name: [simple[key] for key in map(simplify_title, titles) if key in simple] for name, titles in _COLUMNS.items()}
+    if not (found["file"] and found["caption"]):
+        raise FormatError(path, f'expected {{"file": ..., "caption": ...}}, found {str(row)[:60]}', line)
+    return {name: values[0] if values else None for name, values in found.items()}
+
+
+def captions_beside(photo: Path) -> list[str]:
+    """The lines of the `.txt` of the photo's name."""
+    path = next((path for path in map(photo.with_suffix, (".txt", ".TXT")) if path.is_file()), None)
+    return [fields.caption(text, path, photo.name) for _, text in read_lines(path)] if path else []
+
+
+def read_img2dataset(folder: Path) -> Iterator[Record]:
+    """Conceptual Captions as people keep it: a photo beside a `.txt`, in folders or in tar shards, which stay packed."""
+    if not folder.is_dir():
+        raise FormatError(folder, "no such folder.")
+    for photo in find_photos(folder):
+        yield Record(f"{folder.name}/{photo.relative_to(folder).as_posix()}", str(photo), captions_beside(photo))
+    for shard in sorted(folder.rglob("[!.]*.tar")):
+        photos, captions = {}, defaultdict(list)
+        try:
+            with tarfile.open(shard, "r:") as members:
+                for member in filter(tarfile.TarInfo.isfile, members):
+                    stem, suffix = os.path.splitext(member.name)
+                    if is_photo_name(os.path.basename(member.name)):
+                        photos[stem] = (member.offset_data, member.size)
+                    elif suffix.lower() == ".txt" and not os.path.basename(stem).startswith(".") and (file := members.extractfile(member)):
+                        raw = file.read(1 << 20)
+                        captions[stem].append(fields.caption(raw.decode(encoding_of(raw), "replace"), shard, member.name))
+        except tarfile.TarError as error:
+            raise FormatError(shard, f"is no whole, uncompressed tar file ({first_line(error)}).") from error
+        for stem, span in photos.items():
+            name = f"{folder.name}/{shard.relative_to(folder).as_posix()}/{stem}"
+            yield Record(name, str(shard), list(filter(None, captions[stem])), span=span)

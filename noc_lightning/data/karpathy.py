@@ -1,0 +1,67 @@
+"""COCO by Karpathy and Fei-Fei's split, the usual test of captioners on known objects."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from noc_lightning.data.coco import download_coco
+from noc_lightning.data.formats.caption_files import read_img2dataset
+from noc_lightning.data.formats.coco import read_instances
+from noc_lightning.data.formats.splits import KarpathyPhoto, read_karpathy
+from noc_lightning.data.module import CaptionDataModule, Split
+from noc_lightning.data.open_images_folder import OpenImagesFolder
+from noc_lightning.data.records import Record, Records, id_key
+from noc_lightning.files.download import download_archives, mirrored
+
+_SPLIT_ARCHIVE = "https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip"
+
+
+class KarpathyDataModule(CaptionDataModule):
+    """`root` is COCO 2014's folder.
+
+    Args:
+        split_file: Karpathy's `dataset_coco.json`.
+        open_images: Open Images' folder, for uncaptioned photos.
+        extra_captions: Folders of img2dataset output, such as Conceptual Captions.
+        max_photos: Use, and download, only this many Open Images photos.
+    """
+
+    home = "coco"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        split_file: str | Path = "dataset_coco.json",
+        open_images: str | Path | None = None,
+        extra_captions: list[str] | None = None,
+        max_photos: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(root, **kwargs)
+        self.split_file, self.extra_captions, self.max_photos = split_file, extra_captions or [], max_photos
+        self.folder = OpenImagesFolder(self.locate(open_images), self.store) if open_images else None
+
+    def fetch(self) -> None:
+        download_coco(self.root, ["train2014", "val2014"], self.mirror, photos=not self.region_features)
+        if not self.locate(self.split_file).exists():
+            download_archives(self.root, {"dataset_coco.json": mirrored(_SPLIT_ARCHIVE, self.mirror)})
+        if self.folder and "uncaptioned" in self.splits_to_fetch():
+            self.folder.download("train", 0 if self.region_features else self.max_photos, self.mirror)
+
+    @cached_property
+    def _splits(self) -> dict[str, list[KarpathyPhoto]]:
+        return read_karpathy(self.locate(self.split_file))
+
+    @cached_property
+    def _labels(self) -> dict[str, list[str]]:
+        files = sorted(self.root.glob("annotations/instances_*2014.json"))
+        return {key: names for path in files for key, names in read_instances(path).labels.items()}
+
+    def read(self, split: Split) -> Records:
+        if split == "uncaptioned":
+            return self.folder.records("train", self.max_photos, not self.region_features) if self.folder else Records()
+        photos = self._splits[split]
+        folder = self.root / "images" if photos and (self.root / "images" / photos[0].file).exists() else self.root
+        records = Records.of(Record(p.id, str(folder / p.file), p.captions, self._labels.get(id_key(p.id))) for p in photos)
+        extra = self.extra_captions if split == "train" else []
+        return sum((Records.of(read_img2dataset(self.locate(name))) for name in extra), records)

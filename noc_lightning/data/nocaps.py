@@ -1,0 +1,122 @@
+"""nocaps (Agrawal et al., 2019): trained on COCO's captions and Open Images' labels, judged by domain."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from noc_lightning.catalog import COCO_CLASSES
+from noc_lightning.data.coco import coco_records, download_coco, photo_record
+from noc_lightning.data.formats.caption_files import read_img2dataset
+from noc_lightning.data.formats.coco import CocoPhoto, read_captions
+from noc_lightning.data.module import CaptionDataModule, Split
+from noc_lightning.data.open_images_folder import OpenImagesFolder, warn_if_only_coco
+from noc_lightning.data.records import Records
+from noc_lightning.errors import FormatError
+from noc_lightning.files.download import download_files, download_photos, mirrored
+from noc_lightning.messages import say
+from noc_lightning.runtime import cache_folder
+
+_FILES = {
+    "val": "https://nocaps.s3.amazonaws.com/nocaps_val_4500_captions.json",
+    "test": "https://s3.amazonaws.com/nocaps/nocaps_test_image_info.json",
+}
+_SUBSETS = {"val": "validation", "test": "test"}
+_TYPICAL_PHOTO_BYTES = 300_000
+
+
+class NocapsDataModule(CaptionDataModule):
+    """`root` holds `nocaps_val*captions.json`, perhaps `nocaps_test*.json`, and photos in `val/` and `test/`, or `images/`.
+
+    nocaps' test references are not public, so `test` scores the val photos, and `predict` writes the submission for
+    the test photos (for the val photos with `predict_on: val`, or where the folder has no test file).
+
+    Args:
+        coco: COCO 2017's folder, or one with `annotations/captions_train.json`.
+        open_images: Open Images' folder. Its validation boxes, where present, are the val photos' true labels.
+        extra_captions: Folders of img2dataset output, such as Conceptual Captions (the "XD" setting).
+        max_photos: Use, and download, only this many Open Images training photos.
+    """
+
+    home = "nocaps"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        coco: str | Path | None = None,
+        open_images: str | Path | None = None,
+        extra_captions: list[str] | None = None,
+        max_photos: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(root, **kwargs)
+        self.coco = self.locate(coco) if coco else cache_folder() / "data" / "coco"
+        self.folder = OpenImagesFolder(self.locate(open_images) if open_images else cache_folder() / "data" / "open-images", self.store)
+        self.extra_captions, self.max_photos = extra_captions or [], max_photos
+
+    @cached_property
+    def classes(self) -> Mapping[Any, str]:
+        return {**COCO_CLASSES, **self.folder.classes}
+
+    @property
+    def ancestors(self) -> dict[str, list[str]]:
+        return self.folder.ancestors
+
+    def splits(self, stage: str) -> list[Split]:
+        if stage == "predict" and self.predict_on == "test" and self._file("test") is None and not self.download:
+            say(f"{self.root} has no nocaps_test*.json: predicting on the val photos.")
+            self.predict_on = "val"
+        return ["val"] if stage == "test" else super().splits(stage)
+
+    def fetch(self) -> None:
+        for split in self.splits_to_fetch():
+            if split == "train":
+                if self._coco_set == "train2017":
+                    download_coco(self.coco, ["train2017"], self.mirror, photos=not self.region_features)
+            elif split == "uncaptioned":
+                self.folder.download("train", 0 if self.region_features else self.max_photos, self.mirror)
+            else:
+                self._fetch_nocaps(split)
+
+    def _fetch_nocaps(self, split: str) -> None:
+        if self._file(split) is None:
+            download_files({self.root / _FILES[split].rpartition("/")[2]: mirrored(_FILES[split], self.mirror)})
+        if split == "val":
+            self.folder.download("validation", 0, self.mirror)
+        if not self.region_features:
+            listed = [photo for photo in self._photos_of(split) if photo.url and photo.file_name and photo.url.startswith("http")]
+            urls = {self._photo_folder(split) / Path(str(p.file_name)).name: mirrored(str(p.url), self.mirror) for p in listed}
+            download_photos(urls, _TYPICAL_PHOTO_BYTES)
+
+    def read(self, split: Split) -> Records:
+        if split == "train":
+            extra = (Records.of(read_img2dataset(self.locate(folder))) for folder in self.extra_captions)
+            if not (self.coco / "annotations").is_dir():
+                raise FormatError(self.coco, "is no COCO folder: it has no annotations/. Check --data.coco, or download it.")
+            return sum(extra, Records.of(coco_records(self.coco, self._coco_set)))
+        if split == "uncaptioned":
+            return self.folder.records("train", self.max_photos, not self.region_features)
+        photos = self._photos_of(split)
+        labels = self.folder.labels_of(_SUBSETS[split], [photo.open_images_id or "" for photo in photos]) if photos else {}
+        folder, source = self._photo_folder(split), self._file(split) or self.root
+        return Records.of(photo_record(photo, folder, source, labels.get(photo.open_images_id or "")) for photo in photos)
+
+    def check(self, stage: str) -> None:
+        warn_if_only_coco(self.detected_classes)
+
+    @property
+    def _coco_set(self) -> str:
+        return "train" if (self.coco / "annotations" / "captions_train.json").exists() else "train2017"
+
+    def _file(self, split: str) -> Path | None:
+        patterns = (f"nocaps_{split}*captions.json", f"nocaps_{split}*references.json", f"nocaps_{split}*image_info.json")
+        return next((path for pattern in patterns for place in (self.root, self.root / "annotations") for path in place.glob(pattern)), None)
+
+    def _photos_of(self, split: str) -> list[CocoPhoto]:
+        if (path := self._file(split)) is None and split == "val":
+            raise FormatError(self.root, "has no nocaps_val*captions.json. Check --data.root, or download it.")
+        return list(read_captions(path).values()) if path else []
+
+    def _photo_folder(self, split: str) -> Path:
+        places = (self.root / split, self.root / "images" / split, self.root / "images")
+        return next((place for place in places if place.is_dir()), places[0])
