@@ -104,7 +104,9 @@ def _is_ours(path: object) -> bool:
 
 def _bind(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """All arguments by name, with the defaults of every constructor that `**kwargs` leads to."""
-    constructors = [vars(base)["__init__"] for base in cls.__mro__ if issubclass(base, Part) and "__init__" in vars(base)]
+    constructors = [
+        vars(base)["__init__"] for base in cls.__mro__ if issubclass(base, Part) and "__init__" in vars(base)
+    ]
     bound: dict[str, Any] = {}
     for constructor in constructors:
         parameters = list(inspect.signature(constructor).parameters.values())[1:]

@@ -4,7 +4,7 @@
 seed_everything: 0
 trainer:
   default_root_dir: runs/crn-coco-small-plus
-  max_epochs: 10
+  max_epochs: 6
   gradient_clip_val: 5
   num_sanity_val_steps: 0
 model:
@@ -24,14 +24,21 @@ model:
     sees_detections: true
     normalize_features: true
     beam_size: 3
+    repeat_penalty: 2
     revision:
       nouns_only: true
       agreement: true
       restore_pseudo_words: true
       novel_only: true
-      joint_weight: 0.2
+      keep_people: true
+      keep_detected: 0.99
+      add_unplaced: true
+      joint_weight: 0
+      relative: false
+      threshold: 0.05
+      min_similarity: 0.35
       min_score: 0.9
-      min_area: 0.005
+      min_area: 0.002
 data:
   class_path: noc_lightning.HeldOutCOCODataModule
   init_args:

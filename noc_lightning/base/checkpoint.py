@@ -42,7 +42,10 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
     if not isinstance(saved, dict) or not isinstance(saved.get("format"), int):
         raise CheckpointError(path, "was not written by noc-lightning. Oscar's weights go in --model.oscar_weights.")
     if saved["format"] > CHECKPOINT_FORMAT:
-        raise CheckpointError(path, f"has format {saved['format']}, and this release reads up to {CHECKPOINT_FORMAT}. Upgrade noc-lightning.")
+        raise CheckpointError(
+            path,
+            f"has format {saved['format']}, and this release reads up to {CHECKPOINT_FORMAT}. Upgrade noc-lightning.",
+        )
     if not all(isinstance(saved.get(key), dict) for key in ("module", "data", "vision", "assets")):
         raise CheckpointError(path, f"{damaged}.")
     return checkpoint
@@ -89,7 +92,9 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         except (OSError, RuntimeError) as error:  # torch reports a full disk as either
             cause = error if isinstance(error, OSError) else error.__context__
             reason = cause.strerror if isinstance(cause, OSError) else first_line(error)
-            raise CheckpointError(path, f"cannot be written ({reason}). Earlier checkpoints are whole: free some space and resume.") from error
+            raise CheckpointError(
+                path, f"cannot be written ({reason}). Earlier checkpoints are whole: free some space and resume."
+            ) from error
 
     def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: bool | None = None) -> dict[str, Any]:
         return super().load_checkpoint(path, weights_only=True) if "://" in str(path) else read_checkpoint(path)

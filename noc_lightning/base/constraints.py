@@ -33,7 +33,9 @@ class ConstraintFilter(Part):
         self.must_meet, self.drop_general, self.overlap = must_meet, drop_general, overlap
         self.min_score, self.min_area, self.novel_only = min_score, min_area, novel_only
 
-    def __call__(self, detections: Detections, ancestors: Mapping[str, Collection[str]], is_novel: Callable[[str], bool]) -> list[str]:
+    def __call__(
+        self, detections: Detections, ancestors: Mapping[str, Collection[str]], is_novel: Callable[[str], bool]
+    ) -> list[str]:
         """Distinct names, the best first."""
         from torchvision.ops import box_iou
 

@@ -11,7 +11,6 @@ from noc_lightning.data.records import Record
 from noc_lightning.files.atomic import write_json
 from noc_lightning.messages import say
 from noc_lightning.metrics.base import Corpus, Sample
-from noc_lightning.metrics.object_precision_recall import ObjectPrecisionRecall
 from noc_lightning.metrics.suite import ENTIRE, Scores, Suite
 from noc_lightning.metrics.tables import print_scores
 
@@ -30,7 +29,13 @@ def gather(batches: list[Results]) -> Results:
 
 def samples_of(results: Results, before: bool = False) -> list[Sample]:
     return [
-        Sample(record.id, (caption.trace.before or "") if before else caption.text, record.captions, record.labels, record.domain)
+        Sample(
+            record.id,
+            (caption.trace.before or "") if before else caption.text,
+            record.captions,
+            record.labels,
+            record.domain,
+        )
         for record, caption in results
     ]
 
@@ -45,10 +50,9 @@ def score(samples: Sequence[Sample], suite: Suite) -> Scores:
         if len(captioned) < len(samples):
             say(f"Scored {len(captioned):,} of {len(samples):,} photos: the others have no references.")
         return suite.scores(captioned)
-    objects: ObjectPrecisionRecall | None = suite.objects
-    if objects is None or all(sample.labels is None for sample in samples):
+    if suite.objects is None or all(sample.labels is None for sample in samples):
         return {}
-    return {ENTIRE: objects.summarise(objects.statistics(Corpus(samples)).sum(axis=0), len(samples))}
+    return {ENTIRE: suite.objects.scores(Corpus(samples))}
 
 
 def examples(results: Results, count: int) -> str:
@@ -56,13 +60,19 @@ def examples(results: Results, count: int) -> str:
     lines = []
     for record, caption in sorted(results, key=lambda result: not result[1].novel)[:count]:
         before = caption.trace.before
-        lines.append(f"  {record.id}: {caption.text}" if before in (None, caption.text) else f"  {record.id}: {before}  ->  {caption.text}")
+        lines.append(
+            f"  {record.id}: {caption.text}"
+            if before in (None, caption.text)
+            else f"  {record.id}: {before}  ->  {caption.text}"
+        )
     return "\n".join(lines)
 
 
 def write_captions(folder: Path, results: Results) -> None:
     """COCO's results format, which is also nocaps' submission format."""
-    write_json(folder / "captions.json", [{"image_id": record.id, "caption": caption.text} for record, caption in results])
+    write_json(
+        folder / "captions.json", [{"image_id": record.id, "caption": caption.text} for record, caption in results]
+    )
     say(f"Wrote {len(results):,} captions to {folder / 'captions.json'}")
 
 

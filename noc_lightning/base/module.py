@@ -48,7 +48,9 @@ class CaptioningModule(StoredModule):
     ) -> None:
         super().__init__(**kwargs)
         if min(max_length, beam_size) < 1 or not 0 <= max_constraints <= MAX_CONSTRAINTS:
-            raise InputError(f"max_length and beam_size must be 1 or more, and max_constraints from 0 to {MAX_CONSTRAINTS}.")
+            raise InputError(
+                f"max_length and beam_size must be 1 or more, and max_constraints from 0 to {MAX_CONSTRAINTS}."
+            )
         self.max_length, self.beam_size, self.length_penalty = max_length, beam_size, length_penalty
         self.max_constraints, self.constraints = max_constraints, constraints or ConstraintFilter()
         self.java_metrics = java_metrics
@@ -72,7 +74,12 @@ class CaptioningModule(StoredModule):
 
     @staticmethod
     def common_assets(data: CaptionDataModule, caption_words: Sequence[str]) -> Assets:
-        return {"caption_words": list(caption_words), "classes": data.detected_classes, "ancestors": data.ancestors, "width": data.feature_width}
+        return {
+            "caption_words": list(caption_words),
+            "classes": data.detected_classes,
+            "ancestors": data.ancestors,
+            "width": data.feature_width,
+        }
 
     def build(self, assets: Assets) -> None:
         super().build(assets)
@@ -94,7 +101,9 @@ class CaptioningModule(StoredModule):
         must_meet: Sequence[int] | None = None,
     ) -> list[list[int]]:
         if self.beam_size > 1:
-            return beam_search(step, photos, alphabet, self.max_length, self.beam_size, self.length_penalty, constraints, must_meet)
+            return beam_search(
+                step, photos, alphabet, self.max_length, self.beam_size, self.length_penalty, constraints, must_meet
+            )
         # A beam of one weighs ending at every step, which greedy decoding does not. So photos without constraints
         # are decoded apart, and no caption depends on the rest of its batch.
         captions: dict[int, list[int]] = {}
@@ -102,7 +111,16 @@ class CaptioningModule(StoredModule):
             if rows := [row for row in range(photos) if bool(constraints and constraints[row]) == constrained]:
                 own = step if len(rows) == photos else step.select(torch.tensor(rows, device=self.device))
                 if constrained and constraints and must_meet:
-                    found = beam_search(own, len(rows), alphabet, self.max_length, 1, self.length_penalty, [constraints[r] for r in rows], [must_meet[r] for r in rows])
+                    found = beam_search(
+                        own,
+                        len(rows),
+                        alphabet,
+                        self.max_length,
+                        1,
+                        self.length_penalty,
+                        [constraints[r] for r in rows],
+                        [must_meet[r] for r in rows],
+                    )
                 else:
                     found = greedy(own, len(rows), alphabet, self.max_length)
                 captions.update(zip(rows, found, strict=True))
@@ -114,7 +132,9 @@ class CaptioningModule(StoredModule):
         self._check_built()
         wanted = wanted or [[] for _ in range(len(batch))]
         written = self.write(batch.without_truth(), wanted)
-        return [self._caption(*pair, found, own) for pair, found, own in zip(written, batch.detections, wanted, strict=True)]
+        return [
+            self._caption(*pair, found, own) for pair, found, own in zip(written, batch.detections, wanted, strict=True)
+        ]
 
     def _caption(self, text: str, trace: Trace, detections: Detections, wanted: Sequence[Wanted]) -> Caption:
         text = respell(text, [wish.object for wish in wanted])
@@ -161,8 +181,14 @@ class CaptioningModule(StoredModule):
         if self.results and not self.trainer.sanity_checking:
             scores = evaluation.score(evaluation.samples_of(self.results), evaluation.suite_for(self.data, java=False))
             self._log_scores("val", scores)
-            headline = "".join(f", {name} {100 * value:.1f}" for name, value in scores.get(ENTIRE, {}).items() if name in ("CIDEr", "F1", "F1_pooled"))
-            self.log_text("val/captions", f"Epoch {self.current_epoch}{headline}\n{evaluation.examples(self.results, 3)}")
+            headline = "".join(
+                f", {name} {100 * value:.1f}"
+                for name, value in scores.get(ENTIRE, {}).items()
+                if name in ("CIDEr", "F1", "F1_pooled")
+            )
+            self.log_text(
+                "val/captions", f"Epoch {self.current_epoch}{headline}\n{evaluation.examples(self.results, 3)}"
+            )
 
     def on_test_epoch_end(self) -> None:
         self._finish("test", "test")
@@ -181,8 +207,8 @@ class CaptioningModule(StoredModule):
         with Path(self.trainer.default_root_dir, "samples.txt").open("a", encoding="utf-8") as file:
             file.write(f"{name}, step {self.global_step}: {text}\n")
         for logger in self.loggers:
-            if hasattr(experiment := getattr(logger, "experiment", None), "add_text"):
-                experiment.add_text(name, text, self.global_step)
+            if add_text := getattr(getattr(logger, "experiment", None), "add_text", None):
+                add_text(name, text, self.global_step)
 
     def _collect(self) -> None:
         self.results, self._batches = evaluation.gather(self._batches), []
@@ -191,7 +217,10 @@ class CaptioningModule(StoredModule):
         self._collect()
         scores: Scores = {}
         if self.results and self.trainer.is_global_zero:
-            target, suite = Path(self.trainer.default_root_dir, folder), evaluation.suite_for(self.data, self.java_metrics)
+            target, suite = (
+                Path(self.trainer.default_root_dir, folder),
+                evaluation.suite_for(self.data, self.java_metrics),
+            )
             evaluation.write_captions(target, self.results)
             scores = evaluation.score(evaluation.samples_of(self.results), suite)
             evaluation.write_scores(target, self.results, scores, suite)

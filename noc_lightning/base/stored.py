@@ -18,7 +18,7 @@ from noc_lightning.base.checkpoint import (
     vision_spec,
 )
 from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.errors import CheckpointError, InputError
+from noc_lightning.errors import CheckpointError, InputError, first_line
 from noc_lightning.files.text import PathLike
 from noc_lightning.parts import Part, Spec, build, class_path, find_class, plain
 
@@ -38,7 +38,9 @@ class StoredModule(LightningModule, Part):
     fixed_arguments: ClassVar[frozenset[str]] = frozenset()
     """The arguments that made the network what it is, and that a trained one cannot change."""
 
-    def __init__(self, learning_rate: float = 1e-3, warmup_steps: int = 0, epoch_decay: float = 1.0, weight_decay: float = 0.0) -> None:
+    def __init__(
+        self, learning_rate: float = 1e-3, warmup_steps: int = 0, epoch_decay: float = 1.0, weight_decay: float = 0.0
+    ) -> None:
         super().__init__()
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
         self.epoch_decay, self.weight_decay = epoch_decay, weight_decay
@@ -66,7 +68,9 @@ class StoredModule(LightningModule, Part):
     def data(self) -> CaptionDataModule:
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, CaptionDataModule):
-            raise InputError(f"{type(self).__name__} needs one of noc_lightning's DataModules: pass it as `datamodule`.")
+            raise InputError(
+                f"{type(self).__name__} needs one of noc_lightning's DataModules: pass it as `datamodule`."
+            )
         return data
 
     def setup(self, stage: str) -> None:
@@ -97,7 +101,9 @@ class StoredModule(LightningModule, Part):
         torch.manual_seed(int(entropy.generate_state(1)[0]))
         rate = self.learning_rate * min(1.0, (self.global_step + 1) / max(self.warmup_steps, 1))
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = rate * self.epoch_decay ** (self.current_epoch + batch_idx / self.trainer.num_training_batches)
+            group["lr"] = rate * self.epoch_decay ** (
+                self.current_epoch + batch_idx / self.trainer.num_training_batches
+            )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[ENTRY] = {
@@ -122,14 +128,20 @@ class StoredModule(LightningModule, Part):
     def check_fits(self, saved: Spec, source: object, ignoring: frozenset[str] = frozenset()) -> None:
         """Refuse weights of another method, or of another shape than this module's arguments ask for."""
         if saved["class_path"] not in {class_path(base) for base in type(self).__mro__}:
-            raise InputError(f"{source} holds a {saved['class_path']}, not a {type(self).__name__}. Use that method's config.")
+            raise InputError(
+                f"{source} holds a {saved['class_path']}, not a {type(self).__name__}. Use that method's config."
+            )
         for name in sorted(self.fixed_arguments - ignoring):
             if (was := saved["init_args"].get(name, self.arguments.get(name))) != plain(self.arguments.get(name)):
                 raise InputError(f"{source} was trained with model.{name} = {was}, which cannot change afterwards.")
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
-        cls, checkpoint_path: PathLike, map_location: torch.device | str = "cpu", trust_classes: bool = False, **overrides: Any
+        cls,
+        checkpoint_path: PathLike,
+        map_location: torch.device | str = "cpu",
+        trust_classes: bool = False,
+        **overrides: Any,
     ) -> Self:
         """The module as it was saved, in evaluation mode.
 
@@ -137,6 +149,10 @@ class StoredModule(LightningModule, Part):
             trust_classes: Allow the import of classes from outside this package that the checkpoint names.
             overrides: Constructor arguments to change, such as `beam_size=5`.
         """
+        try:
+            torch.zeros(1).to(map_location)
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"The device {map_location} cannot be used here ({first_line(error)}).") from error
         checkpoint = read_checkpoint(checkpoint_path)
         spec = checkpoint[ENTRY]["module"]
         kept = {name: value for name, value in spec["init_args"].items() if name not in overrides}

@@ -1,9 +1,10 @@
 """The class lists of COCO, Open Images and ImageNet, in the words that captions use."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 HELD_OUT_COCO = ("bottle", "bus", "couch", "microwave", "pizza", "racket", "suitcase", "zebra")
 
@@ -22,10 +23,21 @@ fashion accessory, personal care, bathroom accessory, plumbing fixture, door han
 bicycle wheel, tire, seat belt, vehicle registration plate, sports equipment, hiking equipment"""
 _GENERAL_CLASSES = frozenset(name.strip() for name in _GENERAL.split(","))
 
+_BROAD = """animal, baked goods, bowling equipment, cabinetry, carnivore, container, dairy product, fast food,
+furniture, home appliance, invertebrate, kitchen appliance, kitchen utensil, kitchenware, marine invertebrate,
+marine mammal, medical equipment, musical instrument, office supplies, reptile, tableware, vehicle, watercraft,
+weapon"""
+_CATEGORIES = frozenset(name.strip() for name in _BROAD.split(","))
+
 
 def is_general(name: str) -> bool:
     """Whether the nocaps baselines count this class as too general to force into a caption."""
     return name.lower() in _GENERAL_CLASSES or name.lower().startswith("human ")
+
+
+def is_too_broad(name: str) -> bool:
+    """Whether a built-in list's class is general, or a category that captions do not use, such as "carnivore"."""
+    return is_general(name) or name.lower() in _CATEGORIES
 
 
 def caption_name(label: str) -> str:
@@ -73,7 +85,13 @@ def imagenet_classes() -> dict[str, str]:
     return {wnid: caption_name(info.label_name_to_description(wnid).split(",")[0]) for wnid in info.label_names()}
 
 
+_LISTS: dict[str, Callable[[], Mapping[Any, str]]] = {
+    "coco": lambda: COCO_CLASSES,
+    "open-images": open_images_classes,
+    "imagenet": imagenet_classes,
+}
+
+
 def built_in_list(name: str) -> list[str] | None:
     """The names in `coco`, `open-images` or `imagenet`; None for any other word."""
-    lists = {"coco": lambda: COCO_CLASSES, "open-images": open_images_classes, "imagenet": imagenet_classes}
-    return list(dict.fromkeys(lists[name]().values())) if name in lists else None  # type: ignore[attr-defined]
+    return list(dict.fromkeys(_LISTS[name]().values())) if name in _LISTS else None

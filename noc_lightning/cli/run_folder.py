@@ -4,9 +4,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from jsonargparse import Namespace
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
-from pytorch_lightning.cli import SaveConfigCallback
+from pytorch_lightning.cli import LightningArgumentParser, SaveConfigCallback
 
 from noc_lightning.errors import InputError
 from noc_lightning.files.atomic import write_text
@@ -15,8 +16,8 @@ from noc_lightning.files.atomic import write_text
 class SaveConfig(SaveConfigCallback):
     """`fit` writes `RUN/config.yaml`; every other command writes its own, in its own folder."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs, save_to_log_dir=False)
+    def __init__(self, parser: LightningArgumentParser, config: Namespace) -> None:
+        super().__init__(parser, config, save_to_log_dir=False)
 
     def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         folder = Path(trainer.default_root_dir, "" if stage == "fit" else getattr(stage, "value", stage))
@@ -43,7 +44,9 @@ class BestCheckpoint(ModelCheckpoint):
             super()._save_topk_checkpoint(trainer, monitor_candidates)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not self.best_model_path and not trainer.fast_dev_run:  # the run ended before its first validation
+        if not self.best_model_path and not getattr(
+            trainer, "fast_dev_run", False
+        ):  # the run ended before its first validation
             trainer.save_checkpoint(Path(self.dirpath or "", "best.ckpt"))
 
 

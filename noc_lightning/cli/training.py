@@ -3,8 +3,6 @@
 import argparse
 import json
 import os
-import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -24,7 +22,7 @@ from noc_lightning.errors import CheckpointError, FormatError, InputError, first
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.files.text import read_text
 from noc_lightning.messages import a_few, say
-from noc_lightning.parts import Spec, class_path, find_class, named_classes
+from noc_lightning.parts import find_class, named_classes
 
 _READ_ONCE = {"init_from", "word_vectors"}
 
@@ -40,7 +38,10 @@ class TrainingCLI(LightningCLI):
     def __init__(self, command: str, arguments: list[str]) -> None:
         self.command, self.arguments = command, arguments
         self.checkpoint: dict[str, Any] | None = None
-        parser = {"prog": f"lightning {command}", "description": f"Options come from --config, then from flags. See also --print_config."}
+        parser = {
+            "prog": f"lightning {command}",
+            "description": "Options come from --config, then from flags. See also --print_config.",
+        }
         super().__init__(
             StoredModule,
             CaptionDataModule,
@@ -58,9 +59,15 @@ class TrainingCLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         meaning = "resume from" if self.command == "fit" else "use; by default the run's best.ckpt"
         parser.add_argument("--ckpt_path", type=str | None, help=f"The checkpoint to {meaning}.")
-        parser.add_argument("--trust_classes", action="store_true", help="Import classes from other packages that the checkpoint names.")
-        parser.add_argument("--overwrite", action="store_true", help="Let `fit` replace the checkpoints in the run's folder.")
-        parser.add_argument("--checkpoint_minutes", type=float, default=30.0, help="How often a long epoch saves last.ckpt.")
+        parser.add_argument(
+            "--trust_classes", action="store_true", help="Import classes from other packages that the checkpoint names."
+        )
+        parser.add_argument(
+            "--overwrite", action="store_true", help="Let `fit` replace the checkpoints in the run's folder."
+        )
+        parser.add_argument(
+            "--checkpoint_minutes", type=float, default=30.0, help="How often a long epoch saves last.ckpt."
+        )
         parser.add_argument("--report", type=str | None, help="Write the captions as an HTML page, the worst first.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
@@ -73,7 +80,11 @@ class TrainingCLI(LightningCLI):
             raise InputError(str(error)) from error
         configs = [_read_config(path) for path in known.config]
         files = [f"--config={json.dumps(config)}" for config in configs]
-        own = parser.parse_args([*files, *flags]) if files or not any(f.startswith("--ckpt_path") for f in flags) else None
+        own = (
+            parser.parse_args([*files, *flags])
+            if files or not any(f.startswith("--ckpt_path") for f in flags)
+            else None
+        )
         path = self._checkpoint_path(own, flags)
         if path is None:
             self.config = own
@@ -82,16 +93,23 @@ class TrainingCLI(LightningCLI):
         saved = self.checkpoint[ENTRY]
         # Without a config, the data is the checkpoint's too, but a checkpoint starts no download.
         data = {**saved["data"], "init_args": {**saved["data"]["init_args"], "download": False, "mirror": None}}
-        start = {"model": saved["module"]} | ({} if own else {"data": data, "trainer": {"default_root_dir": _run_of(path)}})
+        start = {"model": saved["module"]} | (
+            {} if own else {"data": data, "trainer": {"default_root_dir": _run_of(path)}}
+        )
         if "--trust_classes" not in flags:
             check_trust(path, start, list(named_classes(own.as_dict())) if own else ())
         if own and find_class(own.model.class_path) is not find_class(saved["module"]["class_path"]):
-            raise CheckpointError(path, f"holds a {saved['module']['class_path']}, but the config is for {own.model.class_path}.")
+            raise CheckpointError(
+                path, f"holds a {saved['module']['class_path']}, but the config is for {own.model.class_path}."
+            )
         self.config = parser.parse_args([*files, f"--config={json.dumps(start)}", *flags, f"--ckpt_path={path}"])
         if own:
             asked, used = (dict(config.model.init_args.items()) for config in (own, self.config))
             if overruled := sorted(key for key in asked if asked[key] != used.get(key) and key not in _READ_ONCE):
-                say(f"The checkpoint's settings stand in place of the config's for {a_few(overruled, 6)}. Flags override both.")
+                say(
+                    "The checkpoint's settings stand in place of the config's for "
+                    f"{a_few(overruled, 6)}. Flags override both."
+                )
 
     def _checkpoint_path(self, own: Namespace | None, flags: list[str]) -> str | None:
         if own is None:
@@ -144,7 +162,11 @@ def run(command: str, arguments: list[str]) -> None:
         if report:
             check_writable(report)
             model.explains = True
-        quietly = {"return_predictions": False} if command == "predict" else {"verbose": not getattr(model, "writes_captions", False)}
+        quietly = (
+            {"return_predictions": False}
+            if command == "predict"
+            else {"verbose": not getattr(model, "writes_captions", False)}
+        )
         getattr(trainer, command)(model, datamodule=data, **quietly)
         if report and trainer.is_global_zero:
             from noc_lightning.inference.report import write_scored_report
@@ -179,7 +201,9 @@ def _read_config(path: str) -> dict[str, Any]:
         config = yaml.safe_load(read_text(path))
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        raise FormatError(path, f"not valid YAML ({getattr(error, 'problem', None) or first_line(error)}).", mark and mark.line + 1) from error
+        raise FormatError(
+            path, f"not valid YAML ({getattr(error, 'problem', None) or first_line(error)}).", mark and mark.line + 1
+        ) from error
     if not isinstance(config, dict):
         raise FormatError(path, "is no config: it must have `model`, `data` or `trainer` sections.")
     return config

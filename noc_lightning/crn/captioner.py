@@ -9,7 +9,9 @@ State = tuple[Tensor, Tensor]
 class PrimaryCaptioner(nn.Module):
     """h_t = LSTM([E w_{t-1}; E_n n_{t-1}], h_{t-1}) and p_t = softmax(W h_t), with h_0 and c_0 from the image."""
 
-    def __init__(self, words: int, image_width: int, embedding_size: int, label_size: int, hidden_size: int, dropout: float) -> None:
+    def __init__(
+        self, words: int, image_width: int, embedding_size: int, label_size: int, hidden_size: int, dropout: float
+    ) -> None:
         super().__init__()
         self.word_embedding = nn.Embedding(words, embedding_size)
         self.label_embedding = nn.Embedding(2, label_size) if label_size else None
@@ -35,7 +37,9 @@ class PrimaryCaptioner(nn.Module):
             inputs = torch.cat([inputs, self.label_embedding(labels)], dim=2)
         # Few CPUs have half-precision LSTM kernels, and torch raises where they are missing.
         with torch.autocast("cpu", enabled=False):
-            hidden, (last, cell) = self.lstm(self.dropout(inputs), (state[0][None].contiguous(), state[1][None].contiguous()))
+            hidden, (last, cell) = self.lstm(
+                self.dropout(inputs), (state[0][None].contiguous(), state[1][None].contiguous())
+            )
         return hidden, (last[0].float(), cell[0].float())
 
     def logits(self, hidden: Tensor) -> Tensor:

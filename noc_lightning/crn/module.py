@@ -24,9 +24,11 @@ from noc_lightning.crn.visual_matching import VisualMatcher, by_class, matching_
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.decoding.automaton import Constraint
+from noc_lightning.decoding.repeats import RepeatPenalty
 from noc_lightning.decoding.stepper import Alphabet
 from noc_lightning.errors import InputError
 from noc_lightning.messages import a_few, say, warn
+from noc_lightning.text.grammar import FUNCTION_WORDS
 from noc_lightning.text.names import inflections, is_novel
 from noc_lightning.text.tagging import BUILT_IN, load_tagger
 from noc_lightning.text.vectors import DEFAULT_VECTORS, WordVectors, load_word_vectors
@@ -57,12 +59,23 @@ class CRNModule(CaptioningModule):
         noun_pseudo_words: Beyond the paper: give each class a rare noun of its own, and swap only nouns.
         sees_detections: Beyond the paper: show the captioner the detected names' vectors.
         normalize_features: Beyond the paper: give each image vector the same length.
+        repeat_penalty: Beyond the paper: what a word's log-probability loses for each earlier use. Function words
+            lose nothing.
         label_smoothing: Of the word loss.
     """
 
     fixed_arguments = frozenset(
-        "kept_vectors min_word_count embedding_size label_size hidden_size pseudo_objects noun_pseudo_words "
-        "sees_detections normalize_features".split()
+        [
+            "kept_vectors",
+            "min_word_count",
+            "embedding_size",
+            "label_size",
+            "hidden_size",
+            "pseudo_objects",
+            "noun_pseudo_words",
+            "sees_detections",
+            "normalize_features",
+        ]
     )
 
     def __init__(
@@ -82,6 +95,7 @@ class CRNModule(CaptioningModule):
         noun_pseudo_words: bool = False,
         sees_detections: bool = False,
         normalize_features: bool = False,
+        repeat_penalty: float = 0.0,
         label_smoothing: float = 0.0,
         **kwargs: Any,
     ) -> None:
@@ -90,11 +104,15 @@ class CRNModule(CaptioningModule):
             raise InputError("CRN's sizes and `detections` must be 1 or more, and `dropout` from 0 to under 1.")
         self.word_vectors, self.kept_vectors = word_vectors, kept_vectors
         self.min_word_count, self.max_train_length = min_word_count, max_train_length
-        self.embedding_size, self.label_size, self.hidden_size = embedding_size, label_size * pseudo_objects, hidden_size
+        self.embedding_size, self.label_size, self.hidden_size = (
+            embedding_size,
+            label_size * pseudo_objects,
+            hidden_size,
+        )
         self.dropout, self.detections, self.label_smoothing = dropout, detections, label_smoothing
         self.pseudo_objects, self.revision, self.tagger = pseudo_objects, revision or Revision(), tagger
         self.noun_pseudo_words, self.sees_detections = noun_pseudo_words, sees_detections
-        self.normalize_features = normalize_features
+        self.normalize_features, self.repeat_penalty = normalize_features, repeat_penalty
 
     def start(self, data: CaptionDataModule) -> None:
         load_tagger(self.tagger)
@@ -103,7 +121,9 @@ class CRNModule(CaptioningModule):
         counts = Counter(word for caption in captions for word in caption)
         words = Vocabulary.from_counts(counts, self.min_word_count).words[len(Vocabulary.MARKERS) :]
         if not words:
-            raise InputError(f"No word stands {self.min_word_count} times in the training captions. Lower model.min_word_count.")
+            raise InputError(
+                f"No word stands {self.min_word_count} times in the training captions. Lower model.min_word_count."
+            )
         novel = [name for name in data.detected_classes if is_novel(name, counts)]
         if missing := [name for name in novel if not vectors.of([name.lower()]).any()]:
             warn(f"{self.word_vectors} has no vector for {a_few(missing, 8)}, so revision cannot place them.")
@@ -116,7 +136,11 @@ class CRNModule(CaptioningModule):
         words = list(dict.fromkeys([*words, *swapped]))
         names = [*data.detected_classes, *(built_in_list("open-images") or ()), *(built_in_list("imagenet") or ())]
         needed = [*words, *(word for name in names for word in split_words(name.replace("-", " ")))]
-        own = {"words": words, "pseudo_words": pseudo_words, "vectors": vectors.subset(needed, self.kept_vectors).as_plain()}
+        own = {
+            "words": words,
+            "pseudo_words": pseudo_words,
+            "vectors": vectors.subset(needed, self.kept_vectors).as_plain(),
+        }
         self.build(self.common_assets(data, list(counts)) | own)
         if self.sees_detections and self.embedding_size == vectors.width:
             with torch.no_grad():
@@ -128,7 +152,9 @@ class CRNModule(CaptioningModule):
 
     def attach(self, data: CaptionDataModule) -> None:
         if not data.batch_sizes["train"]:
-            raise InputError("CRN learns from captions, and this data gives it none. It can only predict on these photos.")
+            raise InputError(
+                "CRN learns from captions, and this data gives it none. It can only predict on these photos."
+            )
         data.note_long_captions(self.max_train_length, lambda caption: len(split_words(caption)))
 
     def build(self, assets: Assets) -> None:
@@ -149,8 +175,12 @@ class CRNModule(CaptioningModule):
         if not owners:
             return {}
         limit = self.max_train_length
-        captions = [self.pseudo.disguise(split_words(text)[:limit]) for references in batch.references for text in references]
-        words = self._padded([[Vocabulary.START, *self.vocabulary.encode(c.words), Vocabulary.END] for c in captions], -1)
+        captions = [
+            self.pseudo.disguise(split_words(text)[:limit]) for references in batch.references for text in references
+        ]
+        words = self._padded(
+            [[Vocabulary.START, *self.vocabulary.encode(c.words), Vocabulary.END] for c in captions], -1
+        )
         novel = self._padded([[0, *(name is not None for name in caption.classes), 0] for caption in captions], 0)
         photos, written = torch.tensor(owners, device=self.device), words[:, 1:] >= 0
         hidden = self.network.read(words[:, :-1].clamp(min=0), novel[:, :-1], self._see(batch).take(photos))
@@ -183,23 +213,34 @@ class CRNModule(CaptioningModule):
         banned[[Vocabulary.START, Vocabulary.UNKNOWN]] = True
         constraints = [self._constraints(found) for found in batch.detections]
         must_meet = [self.constraints.must_meet] * len(batch)
-        captions = self.search(LstmStepper.begin(self.network, seen, threshold), len(batch), alphabet, constraints, must_meet)
+        costs = [self.repeat_penalty * (word not in FUNCTION_WORDS) for word in self.vocabulary.words]
+        penalised = RepeatPenalty(LstmStepper.begin(self.network, seen, threshold), batch.image.new_tensor(costs))
+        captions = self.search(penalised, len(batch), alphabet, constraints, must_meet)
         sentences = [self.vocabulary.decode(caption) for caption in captions]
         if self.network.perplexity is None:
             return [Draft(words, [], [], Detections()) for words in sentences]
         # Search keeps no hidden states, so the chosen words are read once more.
-        step, inputs = LstmStepper.begin(self.network, seen, threshold), self._padded([[Vocabulary.START, *c] for c in captions], 0)
+        step, inputs = (
+            LstmStepper.begin(self.network, seen, threshold),
+            self._padded([[Vocabulary.START, *c] for c in captions], 0),
+        )
         hidden = torch.cat([step.advance(column) for column in inputs.split(1, dim=1)], dim=1)
         found, log_matches = self._match(batch, hidden, torch.arange(len(batch), device=self.device))
         return [
             Draft(words, perplexities[: len(words)], [by_class(row, own.names) for row in matches[: len(words)]], own)
-            for words, perplexities, matches, own in zip(sentences, self.network.perplexity(hidden).tolist(), log_matches.exp().tolist(), found, strict=True)
+            for words, perplexities, matches, own in zip(
+                sentences, self.network.perplexity(hidden).tolist(), log_matches.exp().tolist(), found, strict=True
+            )
         ]
 
     def _constraints(self, detections: Detections) -> list[Constraint]:
         """Only words of the vocabulary can be forced."""
         spelled = [
-            tuple(tuple(self.vocabulary.encode(form)) for form in inflections(name) if all(word in self.vocabulary for word in form))
+            tuple(
+                tuple(self.vocabulary.encode(form))
+                for form in inflections(name)
+                if all(word in self.vocabulary for word in form)
+            )
             for name in self.constraint_names(detections)
         ]
         return [forms for forms in spelled if forms][: self.max_constraints]
@@ -230,4 +271,6 @@ class CRNModule(CaptioningModule):
 
     def _padded(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:
         width = max(map(len, rows))
-        return torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows], dtype=torch.long, device=self.device)
+        return torch.tensor(
+            [[*row, *[filler] * (width - len(row))] for row in rows], dtype=torch.long, device=self.device
+        )

@@ -29,7 +29,11 @@ class CascadeNetwork(nn.Module):
     """The LRCN baseline has the captioner alone."""
 
     def __init__(
-        self, captioner: PrimaryCaptioner, perplexity: PerplexityPredictor | None, matcher: VisualMatcher | None, scene: SceneReader | None
+        self,
+        captioner: PrimaryCaptioner,
+        perplexity: PerplexityPredictor | None,
+        matcher: VisualMatcher | None,
+        scene: SceneReader | None,
     ) -> None:
         super().__init__()
         self.captioner, self.perplexity, self.matcher, self.scene = captioner, perplexity, matcher, scene
@@ -81,7 +85,10 @@ class LstmStepper:
 
     def follow(self, parents: Tensor) -> None:
         rows = torch.arange(len(parents), device=parents.device)[:, None]
-        self.state, self.labels = (self.state[0][rows, parents], self.state[1][rows, parents]), self.labels[rows, parents]
+        self.state, self.labels = (
+            (self.state[0][rows, parents], self.state[1][rows, parents]),
+            self.labels[rows, parents],
+        )
 
     def select(self, photos: Tensor) -> Self:
         state = (self.state[0][photos], self.state[1][photos])

@@ -25,7 +25,9 @@ def nearest_words(classes: Sequence[str], words: Sequence[str], vectors: WordVec
     return {name: words[int(row.argmax())] for name, row in zip(classes, cosines, strict=True) if row.max() > 0}
 
 
-def distinct_nouns(classes: Sequence[str], words: Sequence[str], vectors: WordVectors, captions: Sequence[Sequence[str]], tagger: str) -> dict[str, str]:
+def distinct_nouns(
+    classes: Sequence[str], words: Sequence[str], vectors: WordVectors, captions: Sequence[Sequence[str]], tagger: str
+) -> dict[str, str]:
     """For each class the nearest noun that is no class, that no other class has, and that captions use far less.
 
     Such a word nearly always means its class when the captioner writes it, so revision can turn it back.
@@ -34,7 +36,11 @@ def distinct_nouns(classes: Sequence[str], words: Sequence[str], vectors: WordVe
     mentions = Mentions(classes)
     named = Counter(mention.name for caption in captions for mention in mentions.find(caption))
     taken = {word for name in classes for word in head_words(name)}
-    nouns = [word for word in words if word not in taken and tag(["the", word, "is"], tagger)[1] == "NN" and grammar.plural(word) != word]
+    nouns = [
+        word
+        for word in words
+        if word not in taken and tag(["the", word, "is"], tagger)[1] == "NN" and grammar.plural(word) != word
+    ]
     uses = torch.tensor([counts[noun] + counts[grammar.plural(noun)] for noun in nouns])
     cosines, chosen = _cosines(classes, nouns, vectors), {}
     for row in sorted(range(len(classes)), key=lambda row: -named[classes[row]]):
@@ -72,7 +78,9 @@ class PseudoObjects:
         heads = head_nouns(words, self.tagger) if self.nouns_only and mentions else [True] * len(words)
         for start, end, name in reversed(mentions):
             if heads[end - 1] or end - start > 1:
-                many = self.nouns_only and words[end - 1] != name.split()[-1].lower() and grammar.is_plural(words[end - 1])
+                many = (
+                    self.nouns_only and words[end - 1] != name.split()[-1].lower() and grammar.is_plural(words[end - 1])
+                )
                 result.words[start:end] = [grammar.plural(self.pseudo_words[name]) if many else self.pseudo_words[name]]
                 result.classes[start:end] = [name]
         return result

@@ -10,6 +10,7 @@ from noc_lightning.crn.semantic_matching import assign
 from noc_lightning.crn.sentence import Sentence
 from noc_lightning.crn.trace import CRNTrace, Proposal
 from noc_lightning.parts import Part
+from noc_lightning.text import grammar
 from noc_lightning.text.names import Mentions, ObjectName
 from noc_lightning.text.vectors import WordVectors
 from noc_lightning.vision.detections import Detections
@@ -55,6 +56,8 @@ class Revision(Part):
         keep_detected: Never replace a word that names an object detected with this score or more.
         min_score: The least score of a proposed detection.
         min_area: The least share of the photo that it covers.
+        keep_people: Never replace a word for a person.
+        add_unplaced: Add a proposed object that finds no word at the end: "... with a kite".
         joint_weight: Propose every detection, and rank pairs by cosine + this weight x visual match.
     """
 
@@ -72,17 +75,22 @@ class Revision(Part):
         keep_detected: float | None = None,
         min_score: float = 0.0,
         min_area: float = 0.0,
+        keep_people: bool = False,
+        add_unplaced: bool = False,
         joint_weight: float | None = None,
     ) -> None:
         self.variant, self.threshold, self.relative = variant, threshold, relative
         self.min_similarity, self.skip_named = min_similarity, skip_named
         self.nouns_only, self.agreement, self.restore_pseudo_words = nouns_only, agreement, restore_pseudo_words
         self.novel_only, self.keep_detected = novel_only, keep_detected
+        self.keep_people, self.add_unplaced = keep_people, add_unplaced
         self.min_score, self.min_area, self.joint_weight = min_score, min_area, joint_weight
 
     def __call__(self, draft: Draft, lexicon: Lexicon, wanted: Sequence[Wanted] = ()) -> tuple[str, CRNTrace]:
         revises = self.variant != "primary" and bool(draft.perplexities)
-        sentence = Sentence(draft.words, lexicon.originals if revises and self.restore_pseudo_words else {}, lexicon.tagger)
+        sentence = Sentence(
+            draft.words, lexicon.originals if revises and self.restore_pseudo_words else {}, lexicon.tagger
+        )
         trace = CRNTrace(draft.words, draft.perplexities)
         if wanted:
             trace.proposals = self._place_wanted(sentence, wanted, lexicon)
@@ -90,12 +98,16 @@ class Revision(Part):
         if revises:
             trace.doubtful = self._doubtful(draft, sentence)
             places = [position for position in trace.doubtful if position not in taken and sentence.slots[position]]
-            pairs = self._pairs(draft, sentence, places, lexicon)
+            names = self._objects(draft, sentence, lexicon, wanted)
+            pairs = self._pairs(draft, sentence, names, places, lexicon)
             accepted = self._accept(pairs, draft)
             trace.proposals += _nearest(pairs, accepted)
             for pair in accepted:
                 if not (self.skip_named and sentence.says(pair.position, pair.name)):
                     sentence.put(pair.position, ObjectName(pair.name), self.agreement)
+            for name in names[:1] if self.add_unplaced else ():
+                if not sentence.names(name):
+                    sentence.append(ObjectName(name))
         trace.replacements = sentence.replacements()
         return sentence.text(agree=(revises and self.agreement) or bool(wanted)), trace
 
@@ -108,11 +120,18 @@ class Revision(Part):
             if position in sentence.nouns or not self.nouns_only
         ]
 
-    def _pairs(self, draft: Draft, sentence: Sentence, places: list[int], lexicon: Lexicon) -> list[Proposal]:
+    def _objects(self, draft: Draft, sentence: Sentence, lexicon: Lexicon, wanted: Sequence[Wanted]) -> list[str]:
+        """The detections that may be proposed, less those that are really one of the user's objects."""
+        found = draft.detections.best(None, self.min_score, self.min_area).distinct()
+        names = [name for name in found.names if all(name != wish.seen_as for wish in wanted)]
+        return [name for name in names if not self.novel_only or (lexicon.is_novel(name) and not sentence.names(name))]
+
+    def _pairs(
+        self, draft: Draft, sentence: Sentence, names: list[str], places: list[int], lexicon: Lexicon
+    ) -> list[Proposal]:
         """Every proposed object with every word that it could replace."""
-        names = list(draft.detections.best(None, self.min_score, self.min_area).distinct().names)
-        if self.novel_only:
-            names = [name for name in names if lexicon.is_novel(name) and not sentence.names(name)]
+        if self.keep_people:
+            places = [position for position in places if sentence.slots[position] not in grammar.PEOPLE]
         if self.keep_detected is not None:
             sure = draft.detections.best(None, self.keep_detected).names
             places = [position for position in places if not any(sentence.says(position, name) for name in sure)]
@@ -121,7 +140,9 @@ class Revision(Part):
         cosines = lexicon.vectors.of(names) @ lexicon.vectors.of(sentence.slots[position] for position in places).T
         weight = 0.0 if self.variant == "without_visual" else self.joint_weight or 0.0
         return [
-            Proposal(name, position, draft.matches[position][name], cosine, cosine + weight * draft.matches[position][name])
+            Proposal(
+                name, position, draft.matches[position][name], cosine, cosine + weight * draft.matches[position][name]
+            )
             for name, row in zip(names, cosines.tolist(), strict=True)
             for position, cosine in zip(places, row, strict=True)
         ]
@@ -141,12 +162,15 @@ class Revision(Part):
     def _place_wanted(self, sentence: Sentence, wanted: Sequence[Wanted], lexicon: Lexicon) -> list[Proposal]:
         """Put in the user's objects, for which their finder has done the visual matching.
 
-        Any noun is open to them, since the predictor has learned to doubt only the detector's classes.
+        Any noun for a thing is open to them, since the predictor has learned to doubt only the detector's classes.
         """
         items = {wish.object.name: wish.object for wish in wanted}
         said = {mention.name: mention for mention in Mentions(items.values()).find(sentence.slots)}
-        kept = [Proposal(name, at, 1.0, 1.0, 1.0, True) for start, end, name in said.values() for at in range(start, end)]
-        places = [position for position in sentence.nouns if all(pair.position != position for pair in kept)]
+        kept = [
+            Proposal(name, at, 1.0, 1.0, 1.0, True) for start, end, name in said.values() for at in range(start, end)
+        ]
+        taken = {pair.position for pair in kept}
+        places = [at for at in sentence.nouns if at not in taken and sentence.slots[at] not in grammar.PEOPLE]
         nouns = lexicon.vectors.of(sentence.slots[position] for position in places)
         pairs, must_stand = [], []
         for wish in (wish for wish in wanted if wish.object.name not in said):
@@ -155,7 +179,7 @@ class Revision(Part):
             vector = next((vector for vector in vectors if vector.any()), vectors[0])
             cosines = zip(places, (nouns @ vector).tolist(), strict=True)
             pairs += [Proposal(wish.object.name, position, wish.score, cosine, cosine) for position, cosine in cosines]
-            if wish.required or not vectors[0].any():
+            if wish.required or self.add_unplaced or not vectors[0].any():
                 must_stand.append(wish.object)
         accepted = assign(pairs, self.min_similarity)
         for pair in accepted:
@@ -170,4 +194,6 @@ def _nearest(pairs: list[Proposal], accepted: list[Proposal]) -> list[Proposal]:
     """The accepted pairs, and the best pair of each object that found no place."""
     best = {pair.name: pair for pair in sorted(pairs, key=lambda pair: pair.rank)}
     placed = {pair.name for pair in accepted}
-    return [pair._replace(accepted=True) for pair in accepted] + [pair for name, pair in best.items() if name not in placed]
+    return [pair._replace(accepted=True) for pair in accepted] + [
+        pair for name, pair in best.items() if name not in placed
+    ]

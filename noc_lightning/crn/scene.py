@@ -25,7 +25,14 @@ def describe(detections: Sequence[Detections], vectors: WordVectors) -> tuple[Te
         for name in names:
             rows = [row for row, other in enumerate(found.names) if other == name]
             scores = found.scores[rows]
-            facts.append([scores.max(), sides[rows].max(), min((scores > 0.8).sum(), 4) / 4, (scores**4 * sides[rows] ** 0.5).max()])
+            facts.append(
+                [
+                    scores.max(),
+                    sides[rows].max(),
+                    min((scores > 0.8).sum(), 4) / 4,
+                    (scores**4 * sides[rows] ** 0.5).max(),
+                ]
+            )
     present = torch.arange(max([1, *map(len, classes)])) < torch.tensor([len(names) for names in classes])[:, None]
     described = torch.zeros(*present.shape, vectors.width + _FACTS)
     names_vectors = vectors.of(name for names in classes for name in names) * _NAME_NORM
@@ -36,7 +43,9 @@ def describe(detections: Sequence[Detections], vectors: WordVectors) -> tuple[Te
 class SceneReader(nn.Module):
     """Shows the captioner the detected names as word vectors, so a novel one acts like its nearest known ones."""
 
-    def __init__(self, vector_width: int, image_width: int, embedding_size: int, hidden_size: int, dropout: float) -> None:
+    def __init__(
+        self, vector_width: int, image_width: int, embedding_size: int, hidden_size: int, dropout: float
+    ) -> None:
         super().__init__()
         self.name, self.facts = nn.Linear(vector_width, hidden_size), nn.Linear(_FACTS, hidden_size)
         self.summary, self.image = nn.Linear(vector_width, embedding_size), nn.Linear(image_width, embedding_size)

@@ -20,7 +20,14 @@ class Sentence:
         self.words, self.slots = list(words), [originals.get(word, word) for word in words]
         self.restored = [position for position, word in enumerate(words) if word in originals]
         self._tags = tag(words, tagger)
-        self.nouns = [position for position, head in enumerate(head_nouns(words, tagger)) if head or position in self.restored]
+        heads = head_nouns(words, tagger)
+        self.nouns = [
+            position
+            for position, word in enumerate(words)
+            if (heads[position] or position in self.restored) and word not in grammar.NO_OBJECTS
+            if list(words[position + 1 : position + 2]) != ["of"]  # "a plate of food" has room only at "food"
+        ]
+        self._articles: set[int] = set()
         self._ending = ""
 
     def names(self, name: str) -> bool:
@@ -37,35 +44,35 @@ class Sentence:
         if not agree:
             self.slots[position] = item.name
             return
-        old = self.slots[position].split()[-1]
-        self.slots[position] = item.written(grammar.is_plural(old) and self._article_of(position) is None)
-        before = position - 1
-        if before >= 0 and before not in self.nouns and (self._tags[before] == "NN" or self.says(before, item.name)):
+        old, many = self.slots[position].split()[-1], grammar.wants_plural(self.words, position)
+        many = grammar.is_plural(old) if many is None else many
+        self.slots[position] = item.written(many)
+        before, opener = position - 1, grammar.phrase_opener(self.words, position)
+        if (
+            opener < before
+            and before not in self.nouns
+            and (self._tags[before] == "NN" or self.says(before, item.name))
+        ):
             self.slots[before] = ""
-        if grammar.takes_no_article(self.slots[position]) and (article := self._article_of(position)) is not None:
-            self.slots[article] = ""
+        opening = self.words[opener] if opener >= 0 else ""
+        if grammar.takes_no_article(item.name):
+            if opening in ("a", "an"):
+                self.slots[opener] = ""
+        elif not many and opening != "of" and (opener < 0 or self._tags[opener] not in ("DT", "PRP$", "CD")):
+            self._articles.add(opener + 1)  # the old word needed none: "with food", but "with a bottle"
 
     def append(self, item: ObjectName) -> None:
         while self.slots and self.slots[-1] in grammar.FUNCTION_WORDS and not self._ending:
             self.slots.pop()
-        joint = "and" if self._ending else "with" if self.slots else ""
+        joint = "and" if self._ending or "with" in self.slots else "with" if self.slots else ""
         article = "" if grammar.takes_no_article(item.name) else grammar.article(item.name.split()[0])
         self._ending = " ".join(filter(None, [self._ending, joint, article, item.name]))
 
     def text(self, agree: bool) -> str:
-        slots = [slot for slot in self.slots if slot]
+        slots = [word for at, slot in enumerate(self.slots) for word in ("a" * (at in self._articles), slot) if word]
         return " ".join(filter(None, [*(grammar.mend_articles(slots) if agree else slots), self._ending]))
 
     def replacements(self) -> list[Replacement]:
         pairs = enumerate(zip(self.words, self.slots, strict=False))
         changes = [Replacement(position, old, new) for position, (old, new) in pairs if new and new != old]
         return changes + [Replacement(len(self.words), "", self._ending)] * bool(self._ending)
-
-    def _article_of(self, position: int) -> int | None:
-        """The "a" or "an" that opens this noun's phrase."""
-        for before in range(position - 1, -1, -1):
-            if self.words[before] in ("a", "an"):
-                return before
-            if self._tags[before] not in ("JJ", "NN", "VBN", "CC") or self.words[before] in ("few", "couple"):
-                break
-        return None

@@ -31,12 +31,14 @@ class Replacement(NamedTuple):
 
 @dataclass
 class CRNTrace:
-    """Attributes:
-    words: The primary caption.
-    perplexities: m_t for each word; none for the LRCN baseline.
-    doubtful: The positions that were open to revision.
-    proposals: Each proposed object, with the word nearest to it.
-    replacements: What was changed, pseudo words that were turned back included.
+    """Every stage's result for one photo.
+
+    Attributes:
+        words: The primary caption.
+        perplexities: m_t for each word; none for the LRCN baseline.
+        doubtful: The positions that were open to revision.
+        proposals: Each proposed object, with the word nearest to it.
+        replacements: What was changed, pseudo words that were turned back included.
     """
 
     words: list[str]
@@ -58,8 +60,7 @@ class CRNTrace:
             ],
             "III. Visual matching": [Chip(proposal.name, f"{proposal.match:.2f}") for proposal in self.proposals],
             "IV. Semantic matching": [
-                Chip(f"{self.words[p.position]} ~ {p.name}", f"{p.similarity:.2f}", p.accepted)
-                for p in self.proposals
+                Chip(f"{self.words[p.position]} ~ {p.name}", f"{p.similarity:.2f}", p.accepted) for p in self.proposals
             ],
             "Replaced": [Chip(f"{change.old or '(end)'} → {change.new}") for change in self.replacements],
         }

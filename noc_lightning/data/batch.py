@@ -88,7 +88,9 @@ class Batch:
 
     def _with_tensors(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         vectors = {name: change(vector) for name, vector in self.vectors.items()}
-        return replace(self, image=change(self.image), regions=change(self.regions), boxes=change(self.boxes), vectors=vectors)
+        return replace(
+            self, image=change(self.image), regions=change(self.regions), boxes=change(self.boxes), vectors=vectors
+        )
 
 
 def _stack(vectors: list[np.ndarray]) -> Tensor:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,13 @@ def vector_work(model: ImageTextModel) -> Work:
 def _entry(features: Features) -> Entry:
     found = features.detections
     names = np.frombuffer(json.dumps(found.names).encode(), np.uint8)
-    return {"image": features.image, "regions": features.regions, "boxes": found.boxes, "scores": found.scores, "names": names}
+    return {
+        "image": features.image,
+        "regions": features.regions,
+        "boxes": found.boxes,
+        "scores": found.scores,
+        "names": names,
+    }
 
 
 def features_of(entry: Entry) -> Features:
@@ -90,7 +97,7 @@ class Extractor:
         self.store, self.records, self.label = store, records, label
         self.batch_size, self.on_unreadable = batch_size, on_unreadable
         self.digests = photo_digests(store, records)
-        for position in np.flatnonzero(self.digests == b""):
+        for position in np.flatnonzero(self.digests == b"").tolist():
             on_unreadable(PhotoError(records[position].path, "no such photo, or no right to read it."))
 
     def fill(self, work: Work) -> tuple[Table, np.ndarray]:
@@ -123,24 +130,32 @@ class Extractor:
     def _run(self, work: Work, table: Table, keys: np.ndarray, positions: np.ndarray) -> None:
         if not len(positions):
             return
-        bar = tqdm(total=len(positions), desc=f"Extracting {work.kind} ({self.label})", unit="photo", mininterval=1, disable=not is_first_rank())
+        bar = tqdm(
+            total=len(positions),
+            desc=f"Extracting {work.kind} ({self.label})",
+            unit="photo",
+            mininterval=1,
+            disable=not is_first_rank(),
+        )
         with bar, reusing_freed_memory():
             for batch in self._batches(positions):
                 readable = {position: photo for position, photo in batch.items() if isinstance(photo, Image.Image)}
                 if readable:
                     entries = work.run([self.records[position] for position in readable], list(readable.values()))
                     table.write(keys[list(readable)].tolist(), entries)
-                for position, error in batch.items():
+                for error in batch.values():
                     if isinstance(error, PhotoError):
                         self.on_unreadable(error)
                 bar.update(len(batch))
 
     def _batches(self, positions: np.ndarray) -> Iterator[dict[int, Image.Image | PhotoError]]:
         """Photos by position. The next batch is decoded while this one is worked on."""
-        chunks = [positions[start : start + self.batch_size].tolist() for start in range(0, len(positions), self.batch_size)]
+        chunks = [
+            positions[start : start + self.batch_size].tolist() for start in range(0, len(positions), self.batch_size)
+        ]
         with ThreadPoolExecutor() as pool:
             coming = pool.map(self._load, chunks[0] if chunks else [])
-            for chunk, following in zip(chunks, [*chunks[1:], []], strict=False):
+            for chunk, following in zip_longest(chunks, chunks[1:], fillvalue=[]):
                 ready = dict(zip(chunk, coming, strict=True))
                 coming = pool.map(self._load, following)
                 yield ready

@@ -15,7 +15,9 @@ from noc_lightning.messages import a_few, say
 from noc_lightning.text.word_rules import LeakCheck
 from noc_lightning.vision.photos import find_photos
 
-_USUAL_NAMES = [f"{stem}.{kind}" for stem in ("captions", "metadata") for kind in ("csv", "tsv", "jsonl", "json", "txt")]
+_USUAL_NAMES = [
+    f"{stem}.{kind}" for stem in ("captions", "metadata") for kind in ("csv", "tsv", "jsonl", "json", "txt")
+]
 
 
 class FolderDataModule(CaptionDataModule):
@@ -52,23 +54,34 @@ class FolderDataModule(CaptionDataModule):
         if split == "train" and self.novel_objects:
             leaks = LeakCheck(self.novel_objects)
             records = [record for record in records if not any(map(leaks, record.captions))]
-            say(f"Dropped {len(self._splits[split]) - len(records):,} training photos for a held-out object in a caption.")
+            say(
+                f"Dropped {len(self._splits[split]) - len(records):,} training photos for a "
+                "held-out object in a caption."
+            )
         return Records.of(records)
 
     @cached_property
     def _splits(self) -> dict[str, list[Record]]:
         photos = {photo.relative_to(self.root).as_posix(): photo for photo in find_photos(self.root)}
         usual = {path.name.lower(): path for path in self.root.iterdir()}
-        source = self.locate(self.captions) if self.captions else next((usual[n] for n in _USUAL_NAMES if n in usual), None)
+        source = (
+            self.locate(self.captions) if self.captions else next((usual[n] for n in _USUAL_NAMES if n in usual), None)
+        )
         rows = self._matched(read_caption_file(source), list(photos), source) if source else {}
         splits = defaultdict(list)
         for name, photo in photos.items():
             row = rows.get(name) or CaptionRow(name, [] if source else captions_beside(photo))
             point = zlib.crc32(normalize("NFC", name).encode(errors="replace")) / 2**32
-            by_name = "val" if point < self.val_share else "test" if point < self.val_share + self.test_share else "train"
+            by_name = (
+                "val" if point < self.val_share else "test" if point < self.val_share + self.test_share else "train"
+            )
             split = (row.split or by_name) if row.captions or row.split in ("val", "test") else "uncaptioned"
             splits[split].append(Record(name if row.id is None else row.id, str(photo), row.captions))
-        say(f"{self.root}: " + ", ".join(f"{len(splits[split]):,} {split}" for split in ("train", "val", "test", "uncaptioned")) + " photos.")
+        say(
+            f"{self.root}: "
+            + ", ".join(f"{len(splits[split]):,} {split}" for split in ("train", "val", "test", "uncaptioned"))
+            + " photos."
+        )
         return splits
 
     def _matched(self, rows: list[CaptionRow], names: list[str], source: Path) -> dict[str, CaptionRow]:
@@ -82,14 +95,22 @@ class FolderDataModule(CaptionDataModule):
         for row in rows:
             parts = row.file.split("/")
             keys = [row.file, *(_loose("/".join(parts[start:])) for start in range(len(parts)))]
-            found = [row.file] if row.file in by_key.get(row.file, ()) else next((by_key[key] for key in keys if key in by_key), [])
+            found = (
+                [row.file]
+                if row.file in by_key.get(row.file, ())
+                else next((by_key[key] for key in keys if key in by_key), [])
+            )
             if len(found) > 1:
-                raise FormatError(source, f"{row.file} could be any of {a_few(found)}. Give its path under {self.root}.")
+                raise FormatError(
+                    source, f"{row.file} could be any of {a_few(found)}. Give its path under {self.root}."
+                )
             if not found:
                 missing.append(row.file)
             elif (first := matched.setdefault(found[0], row)) is not row:
                 first.captions.extend(row.captions)
-        if len(missing) > self.max_unreadable * len(rows) or any(row.split in ("val", "test") and row.file in missing for row in rows):
+        if len(missing) > self.max_unreadable * len(rows) or any(
+            row.split in ("val", "test") and row.file in missing for row in rows
+        ):
             raise FormatError(source, f"names {len(missing):,} photos that are not under {self.root}: {a_few(missing)}")
         if missing:
             say(f"Skipped {len(missing):,} photos that {source.name} names and {self.root} lacks: {a_few(missing)}")

@@ -44,12 +44,16 @@ class HeldOutCOCODataModule(CaptionDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(root, **kwargs)
-        self.novel_objects = [ObjectName(name).name.strip().lower() for name in (HELD_OUT_COCO if held_out is None else held_out)]
+        self.novel_objects = [
+            ObjectName(name).name.strip().lower() for name in (HELD_OUT_COCO if held_out is None else held_out)
+        ]
         self.edition, self.split_file = edition, split_file
 
     @property
     def _has_own_splits(self) -> bool:
-        return any((self.root / "annotations" / f"captions_{split}.json").exists() for split in ("train", "val", "test"))
+        return any(
+            (self.root / "annotations" / f"captions_{split}.json").exists() for split in ("train", "val", "test")
+        )
 
     def fetch(self) -> None:
         if not self._has_own_splits:
@@ -61,7 +65,9 @@ class HeldOutCOCODataModule(CaptionDataModule):
         return (instances and self._has_own_splits and read_instances(instances[0]).classes) or COCO_CLASSES
 
     def check(self, stage: str) -> None:
-        known = {word for name in self.detected_classes for word in (*head_words(name), *map(" ".join, inflections(name)))}
+        known = {
+            word for name in self.detected_classes for word in (*head_words(name), *map(" ".join, inflections(name)))
+        }
         if unknown := [name for name in self.novel_objects if name not in known]:
             raise InputError(
                 f"The detector does not know {', '.join(unknown)}, so no caption could name it. Its classes are "
@@ -85,7 +91,10 @@ class HeldOutCOCODataModule(CaptionDataModule):
         listed = [published is None or id_key(record.id) in published for record in records]
         keep = [is_listed and not any(map(leaks, r.captions)) for r, is_listed in zip(records, listed, strict=True)]
         beyond = f", {sum(listed) - sum(keep):,} of them beyond the published split" if published else ""
-        say(f"Dropped {len(keep) - sum(keep):,} of {len(keep):,} training photos for a held-out object in a caption{beyond}.")
+        say(
+            f"Dropped {len(keep) - sum(keep):,} of {len(keep):,} training photos for a held-out "
+            f"object in a caption{beyond}."
+        )
         pairs = list(zip(records, keep, strict=True))
         return [record for record, kept in pairs if kept], [record for record, kept in pairs if not kept]
 
@@ -94,7 +103,9 @@ class HeldOutCOCODataModule(CaptionDataModule):
         if self.split_file is None:
             return {}
         if self._has_own_splits or self.edition != "trainval2014":
-            raise FormatError(self.split_file, f"is for COCO 2014, and {self.root} is split otherwise. Leave out split_file.")
+            raise FormatError(
+                self.split_file, f"is for COCO 2014, and {self.root} is split otherwise. Leave out split_file."
+            )
         return read_held_out_split(self.locate(self.split_file))
 
     def _listed(self, split: str) -> list[Record]:
@@ -126,6 +137,8 @@ class HeldOutCOCODataModule(CaptionDataModule):
         for split, other in (("val", "test"), ("test", "val")):
             ids = published.get(split) or everything - published[other]
             if absent := ids - everything:
-                raise FormatError(self.split_file, f"{len(absent):,} of its {split} ids are not in val2014: {a_few(sorted(absent))}")
+                raise FormatError(
+                    self.split_file, f"{len(absent):,} of its {split} ids are not in val2014: {a_few(sorted(absent))}"
+                )
             cut[split] = [record for record in records if id_key(record.id) in ids]
         return cut

@@ -62,6 +62,8 @@ class KarpathyDataModule(CaptionDataModule):
             return self.folder.records("train", self.max_photos, not self.region_features) if self.folder else Records()
         photos = self._splits[split]
         folder = self.root / "images" if photos and (self.root / "images" / photos[0].file).exists() else self.root
-        records = Records.of(Record(p.id, str(folder / p.file), p.captions, self._labels.get(id_key(p.id))) for p in photos)
+        records = Records.of(
+            Record(p.id, str(folder / p.file), p.captions, self._labels.get(id_key(p.id))) for p in photos
+        )
         extra = self.extra_captions if split == "train" else []
         return sum((Records.of(read_img2dataset(self.locate(name))) for name in extra), records)

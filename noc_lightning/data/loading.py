@@ -31,7 +31,9 @@ class Batches(Dataset[Batch]):
         if most := self.captions_per_photo:  # epoch after epoch, each of a photo's captions gets its turn
             for row, record in enumerate(records):
                 turns = range(request.epoch * most, request.epoch * most + min(most, len(record.captions)))
-                records[row] = replace(record, captions=[record.captions[turn % len(record.captions)] for turn in turns])
+                records[row] = replace(
+                    record, captions=[record.captions[turn % len(record.captions)] for turn in turns]
+                )
         return Batch.of(records, [features for _, features in pairs])
 
 
@@ -43,7 +45,9 @@ class BatchPlan(DistributedSampler):
     Lightning does not split it again.
     """
 
-    def __init__(self, sizes: Sequence[int], takes: Sequence[int], seed: int | None, rank: int = 0, ranks: int = 1) -> None:
+    def __init__(
+        self, sizes: Sequence[int], takes: Sequence[int], seed: int | None, rank: int = 0, ranks: int = 1
+    ) -> None:
         super().__init__(range(sizes[0]), ranks, rank, shuffle=seed is not None, seed=seed or 0)  # type: ignore[arg-type]
         self.sizes, self.takes = sizes, [min(take, size) for take, size in zip(takes, sizes, strict=True)]
         self.batches = math.ceil(sizes[0] / self.takes[0])
@@ -52,11 +56,14 @@ class BatchPlan(DistributedSampler):
     def __len__(self) -> int:
         return math.ceil(self.batches / self.num_replicas)
 
-    def __iter__(self) -> Iterator[Request]:  # type: ignore[override]
+    def __iter__(self) -> Iterator[Request]:
         streams = [self._stream(part) for part in range(len(self.sizes))]
         for step in range(self.resume_at[1] if self.resume_at[0] == self.epoch else 0, len(self)):
             batch = (step * self.num_replicas + self.rank) % self.batches
-            positions = [stream[batch * take : (batch + 1) * take].tolist() for stream, take in zip(streams, self.takes, strict=True)]
+            positions = [
+                stream[batch * take : (batch + 1) * take].tolist()
+                for stream, take in zip(streams, self.takes, strict=True)
+            ]
             yield Request(positions, self.epoch)
 
     def _stream(self, part: int) -> np.ndarray:
@@ -67,7 +74,9 @@ class BatchPlan(DistributedSampler):
             return np.arange(length) % size
         first, offset = divmod(self.epoch * length, size)
         passes = range(first, first + math.ceil((offset + length) / size))
-        return np.concatenate([np.random.default_rng([self.seed, part, n]).permutation(size) for n in passes])[offset:][:length]
+        return np.concatenate([np.random.default_rng([self.seed, part, n]).permutation(size) for n in passes])[offset:][
+            :length
+        ]
 
 
 class TrainLoader(DataLoader[Batch]):

@@ -91,11 +91,23 @@ class CaptionDataModule(LightningDataModule, Part):
         super().__init__()
         if min(batch_size, uncaptioned_batch_size) < 0 or not batch_size + uncaptioned_batch_size:
             raise InputError("batch_size and uncaptioned_batch_size must be 0 or more, and not both 0.")
-        if min(eval_batch_size, extract_batch_size, max_detections, 1 if captions_per_photo is None else captions_per_photo) < 1:
-            raise InputError("eval_batch_size, extract_batch_size, max_detections and captions_per_photo must be 1 or more.")
+        if (
+            min(
+                eval_batch_size,
+                extract_batch_size,
+                max_detections,
+                1 if captions_per_photo is None else captions_per_photo,
+            )
+            < 1
+        ):
+            raise InputError(
+                "eval_batch_size, extract_batch_size, max_detections and captions_per_photo must be 1 or more."
+            )
         self.root = Path(root).expanduser() if root else cache_folder() / "data" / self.home
         self.download, self.mirror = (root is None if download == "auto" else download), mirror
-        self.vision = VisionPipeline(encoder or VGG16Encoder(), detector or FasterRCNNDetector(), regions, max_detections, min_score)
+        self.vision = VisionPipeline(
+            encoder or VGG16Encoder(), detector or FasterRCNNDetector(), regions, max_detections, min_score
+        )
         self.detections, self.region_features = detections, region_features
         self.store, self.use_store = Path(store).expanduser() if store else cache_folder() / "store", use_store
         self.batch_sizes = {"train": batch_size, "uncaptioned": uncaptioned_batch_size}
@@ -185,11 +197,17 @@ class CaptionDataModule(LightningDataModule, Part):
     def setup(self, stage: str) -> None:
         """Read and check the annotations. Features wait until a loader is asked for."""
         if not self.root.is_dir():
-            raise InputError(f"{self.root}: no such folder. Check --data.root, or fetch the data with --data.download true.")
+            raise InputError(
+                f"{self.root}: no such folder. Check --data.root, or fetch the data with --data.download true."
+            )
         for split in self.splits(stage):
             records = self.records(split)
             if not len(records) and not (stage == "fit" and split == "val"):
-                advice = "Check the folder's layout" if split not in TRAINING else f"Check the layout, or set {'' if split == 'train' else 'uncaptioned_'}batch_size to 0"
+                advice = (
+                    "Check the folder's layout"
+                    if split not in TRAINING
+                    else f"Check the layout, or set {'' if split == 'train' else 'uncaptioned_'}batch_size to 0"
+                )
                 raise InputError(f"{self.root} has no {split} photos for {type(self).__name__}. {advice}.")
             if source := self.region_files or self.given:
                 source.check_covers(records, split)
@@ -215,7 +233,10 @@ class CaptionDataModule(LightningDataModule, Part):
                 raise InputError(f"{error} No {split} photo is skipped, since scores would change: mend or unlist it.")
             skipped[str(error)] = None
             if len(skipped) > self.max_unreadable * len(records):
-                raise InputError(f"More than {self.max_unreadable:.0%} of the {split} photos cannot be read (--data.max_unreadable). {error}")
+                raise InputError(
+                    f"More than {self.max_unreadable:.0%} of the {split} photos cannot be read "
+                    f"(--data.max_unreadable). {error}"
+                )
 
         works: dict[str | None, Work] = {name: vector_work(model.to(device)) for name, model in models.items()}
         if self.region_files is None:
@@ -237,7 +258,9 @@ class CaptionDataModule(LightningDataModule, Part):
         if self.trainer and self.trainer.enable_validation and len(self.records("val")):
             self.photos("val")
         parts = [self.photos(split, training=True) for split in splits]
-        plan = BatchPlan([len(part) for part in parts], [self.batch_sizes[s] for s in splits], self.seed or 0, *self._place())
+        plan = BatchPlan(
+            [len(part) for part in parts], [self.batch_sizes[s] for s in splits], self.seed or 0, *self._place()
+        )
         loader = TrainLoader(Batches(parts, self.captions_per_photo), sampler=plan, **self._loader_settings())
         loader.trainer = self.trainer
         return loader

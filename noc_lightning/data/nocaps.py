@@ -26,7 +26,9 @@ _TYPICAL_PHOTO_BYTES = 300_000
 
 
 class NocapsDataModule(CaptionDataModule):
-    """`root` holds `nocaps_val*captions.json`, perhaps `nocaps_test*.json`, and photos in `val/` and `test/`, or `images/`.
+    """nocaps, with COCO and Open Images for training.
+
+    `root` holds `nocaps_val*captions.json`, perhaps `nocaps_test*.json`, and photos in `val/` and `test/` or `images/`.
 
     nocaps' test references are not public, so `test` scores the val photos, and `predict` writes the submission for
     the test photos (for the val photos with `predict_on: val`, or where the folder has no test file).
@@ -51,7 +53,9 @@ class NocapsDataModule(CaptionDataModule):
     ) -> None:
         super().__init__(root, **kwargs)
         self.coco = self.locate(coco) if coco else cache_folder() / "data" / "coco"
-        self.folder = OpenImagesFolder(self.locate(open_images) if open_images else cache_folder() / "data" / "open-images", self.store)
+        self.folder = OpenImagesFolder(
+            self.locate(open_images) if open_images else cache_folder() / "data" / "open-images", self.store
+        )
         self.extra_captions, self.max_photos = extra_captions or [], max_photos
 
     @cached_property
@@ -84,22 +88,35 @@ class NocapsDataModule(CaptionDataModule):
         if split == "val":
             self.folder.download("validation", 0, self.mirror)
         if not self.region_features:
-            listed = [photo for photo in self._photos_of(split) if photo.url and photo.file_name and photo.url.startswith("http")]
-            urls = {self._photo_folder(split) / Path(str(p.file_name)).name: mirrored(str(p.url), self.mirror) for p in listed}
+            listed = [
+                photo
+                for photo in self._photos_of(split)
+                if photo.url and photo.file_name and photo.url.startswith("http")
+            ]
+            urls = {
+                self._photo_folder(split) / Path(str(p.file_name)).name: mirrored(str(p.url), self.mirror)
+                for p in listed
+            }
             download_photos(urls, _TYPICAL_PHOTO_BYTES)
 
     def read(self, split: Split) -> Records:
         if split == "train":
             extra = (Records.of(read_img2dataset(self.locate(folder))) for folder in self.extra_captions)
             if not (self.coco / "annotations").is_dir():
-                raise FormatError(self.coco, "is no COCO folder: it has no annotations/. Check --data.coco, or download it.")
+                raise FormatError(
+                    self.coco, "is no COCO folder: it has no annotations/. Check --data.coco, or download it."
+                )
             return sum(extra, Records.of(coco_records(self.coco, self._coco_set)))
         if split == "uncaptioned":
             return self.folder.records("train", self.max_photos, not self.region_features)
         photos = self._photos_of(split)
-        labels = self.folder.labels_of(_SUBSETS[split], [photo.open_images_id or "" for photo in photos]) if photos else {}
+        labels = (
+            self.folder.labels_of(_SUBSETS[split], [photo.open_images_id or "" for photo in photos]) if photos else {}
+        )
         folder, source = self._photo_folder(split), self._file(split) or self.root
-        return Records.of(photo_record(photo, folder, source, labels.get(photo.open_images_id or "")) for photo in photos)
+        return Records.of(
+            photo_record(photo, folder, source, labels.get(photo.open_images_id or "")) for photo in photos
+        )
 
     def check(self, stage: str) -> None:
         warn_if_only_coco(self.detected_classes)
@@ -109,8 +126,20 @@ class NocapsDataModule(CaptionDataModule):
         return "train" if (self.coco / "annotations" / "captions_train.json").exists() else "train2017"
 
     def _file(self, split: str) -> Path | None:
-        patterns = (f"nocaps_{split}*captions.json", f"nocaps_{split}*references.json", f"nocaps_{split}*image_info.json")
-        return next((path for pattern in patterns for place in (self.root, self.root / "annotations") for path in place.glob(pattern)), None)
+        patterns = (
+            f"nocaps_{split}*captions.json",
+            f"nocaps_{split}*references.json",
+            f"nocaps_{split}*image_info.json",
+        )
+        return next(
+            (
+                path
+                for pattern in patterns
+                for place in (self.root, self.root / "annotations")
+                for path in place.glob(pattern)
+            ),
+            None,
+        )
 
     def _photos_of(self, split: str) -> list[CocoPhoto]:
         if (path := self._file(split)) is None and split == "val":

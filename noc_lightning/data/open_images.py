@@ -21,7 +21,9 @@ class OpenImagesDataModule(CaptionDataModule):
 
     home = "open-images"
 
-    def __init__(self, root: str | Path | None = None, max_photos: int | None = None, batch_size: int = 32, **kwargs: Any) -> None:
+    def __init__(
+        self, root: str | Path | None = None, max_photos: int | None = None, batch_size: int = 32, **kwargs: Any
+    ) -> None:
         uncaptioned = batch_size + kwargs.pop("uncaptioned_batch_size", 0)
         super().__init__(root, batch_size=0, uncaptioned_batch_size=uncaptioned, **kwargs)
         self.max_photos, self.folder = max_photos, OpenImagesFolder(self.root, self.store)
@@ -39,7 +41,11 @@ class OpenImagesDataModule(CaptionDataModule):
             self.folder.download(_SUBSETS[split], 0 if self.region_features else self.max_photos, self.mirror)
 
     def read(self, split: Split) -> Records:
-        return Records() if split == "train" else self.folder.records(_SUBSETS[split], self.max_photos, not self.region_features)
+        return (
+            Records()
+            if split == "train"
+            else self.folder.records(_SUBSETS[split], self.max_photos, not self.region_features)
+        )
 
     def check(self, stage: str) -> None:
         warn_if_only_coco(self.detected_classes)

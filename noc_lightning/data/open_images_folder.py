@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from noc_lightning.catalog import COCO_CLASSES, ancestors_by_name, open_images_ancestors, open_images_classes
 from noc_lightning.data.formats.open_images import read_class_names, read_labels, read_parents, read_rotations
 from noc_lightning.data.records import Records
-from noc_lightning.data.store import STORE_VERSION, file_stamp, digest
+from noc_lightning.data.store import STORE_VERSION, digest, file_stamp
 from noc_lightning.errors import FormatError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.files.download import download_files, download_photos, mirrored
@@ -38,7 +38,10 @@ class OpenImagesFolder:
         return next((path for path in found if not path.name.startswith(".")), None)
 
     def _label_files(self, subset: str) -> list[Path]:
-        found = (self._find(f"*{subset}-annotations-bbox.csv"), self._find(f"*{subset}-annotations-human-imagelabels*.csv"))
+        found = (
+            self._find(f"*{subset}-annotations-bbox.csv"),
+            self._find(f"*{subset}-annotations-human-imagelabels*.csv"),
+        )
         return [path for path in found if path]
 
     @cached_property
@@ -76,7 +79,10 @@ class OpenImagesFolder:
         folder, table = self._photo_folder(subset), self.index(subset)
         if table is None:
             if subset == "train" or folder.is_dir():
-                raise FormatError(self.root, f"has no {subset}-annotations-bbox.csv and no image labels. Check the folder, or download them.")
+                raise FormatError(
+                    self.root,
+                    f"has no {subset}-annotations-bbox.csv and no image labels. Check the folder, or download them.",
+                )
             return Records()
         names = pc.binary_join_element_wise(table["id"], ".jpg", "")
         if need_photos:
@@ -84,7 +90,10 @@ class OpenImagesFolder:
             names = on_disk.take(pc.index_in(table["id"], pc.replace_substring_regex(on_disk, r"\.[^.]*$", "")))
             if names.null_count:
                 if subset != "train" or most is None:
-                    say(f"{len(table) - names.null_count:,} of the {len(table):,} labelled Open Images {subset} photos are in {folder}.")
+                    say(
+                        f"{len(table) - names.null_count:,} of the {len(table):,} labelled Open Images "
+                        f"{subset} photos are in {folder}."
+                    )
                 table, names = table.filter(names.is_valid()), names.drop_null()
         table, names = table.slice(0, most), names[:most]
         paths = pc.binary_join_element_wise(str(folder), names, os.sep)
@@ -98,16 +107,27 @@ class OpenImagesFolder:
 
     def download(self, subset: str, most: int | None, mirror: str | None) -> None:
         """V4's annotation files where there are none, and the first `most` photos by id."""
-        names = {"*class-descriptions-boxable.csv": "class-descriptions-boxable.csv", "*hierarchy.json": "bbox_labels_600_hierarchy.json"}
+        names = {
+            "*class-descriptions-boxable.csv": "class-descriptions-boxable.csv",
+            "*hierarchy.json": "bbox_labels_600_hierarchy.json",
+        }
         if not self._label_files(subset):
-            rotation = "train-images-boxable-with-rotation.csv" if subset == "train" else f"{subset}-images-with-rotation.csv"
+            rotation = (
+                "train-images-boxable-with-rotation.csv" if subset == "train" else f"{subset}-images-with-rotation.csv"
+            )
             # The boxes come last: once they are there, the subset counts as present.
             names |= {name: f"{subset}/{name}" for name in (rotation, f"{subset}-annotations-bbox.csv")}
         missing = [name for pattern, name in names.items() if not self._find(pattern)]
-        download_files({self.root / name.rpartition("/")[2]: mirrored(f"{_ANNOTATIONS}/{name}", mirror) for name in missing})
+        download_files(
+            {self.root / name.rpartition("/")[2]: mirrored(f"{_ANNOTATIONS}/{name}", mirror) for name in missing}
+        )
         if most != 0 and (table := self.index(subset)) is not None:
             folder, ids = self._photo_folder(subset), table["id"][:most].to_pylist()
-            urls = {folder / f"{name}.jpg": mirrored(f"{_PHOTOS}/{subset}/{name}.jpg", mirror) for name in ids if name.isalnum()}
+            urls = {
+                folder / f"{name}.jpg": mirrored(f"{_PHOTOS}/{subset}/{name}.jpg", mirror)
+                for name in ids
+                if name.isalnum()
+            }
             download_photos(urls, _TYPICAL_PHOTO_BYTES)
 
 

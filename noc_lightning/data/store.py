@@ -153,7 +153,9 @@ def photo_digests(store: Path, records: Iterable[Record]) -> np.ndarray:
 def file_stamp(path: str | Path, *also: object) -> bytes:
     """A digest that changes whenever the file may have."""
     status = os.stat(path)
-    return digest(ascii((os.path.abspath(path), *also, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return digest(
+        ascii((os.path.abspath(path), *also, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
+    )
 
 
 def _stamp(record: Record) -> bytes:

@@ -43,7 +43,9 @@ def beam_search(
     used = sorted({token for own in constraints for forms in own for phrase in forms for token in phrase})
     continuing = {token for token, flag in zip(used, alphabet.continues[used].tolist(), strict=True) if flag}
     automata = [
-        build_automaton(tuple(own), frozenset(t for forms in own for phrase in forms for t in phrase if t in continuing))
+        build_automaton(
+            tuple(own), frozenset(t for forms in own for phrase in forms for t in phrase if t in continuing)
+        )
         for own in constraints
     ]
     # Photos with as many banks search together, so that none pays for another's beams.
@@ -55,7 +57,15 @@ def beam_search(
         at_once = max(1, _MOST_HYPOTHESES // (banks * beam_size))
         for group in (members[start : start + at_once] for start in range(0, len(members), at_once)):
             own_step = step if len(group) == photos else step.select(torch.tensor(group, device=alphabet.banned.device))
-            found = _search(own_step, [automata[i] for i in group], [needed[i] for i in group], alphabet, max_length, beam_size, length_penalty)
+            found = _search(
+                own_step,
+                [automata[i] for i in group],
+                [needed[i] for i in group],
+                alphabet,
+                max_length,
+                beam_size,
+                length_penalty,
+            )
             captions.update(zip(group, found, strict=True))
     return [captions[photo] for photo in range(photos)]
 
@@ -79,7 +89,10 @@ class _Tables(NamedTuple):
             [padded(a.tokens, tokens, alphabet.end) for a in automata],
             [padded([padded(row, 2 + tokens, 0) for row in a.moves], states, [0] * (2 + tokens)) for a in automata],
             [padded(a.bank, states, 0) for a in automata],
-            [padded([max(0, n - met) for met in a.met_at_end], states, 0) for a, n in zip(automata, needed, strict=True)],
+            [
+                padded([max(0, n - met) for met in a.met_at_end], states, 0)
+                for a, n in zip(automata, needed, strict=True)
+            ],
         )
         return cls(*(torch.tensor(table, dtype=torch.long, device=alphabet.banned.device) for table in rows))
 
@@ -140,7 +153,9 @@ def _search(
     return [until_end(caption, alphabet.end) for caption in best.tolist()]
 
 
-def _candidates(log_probabilities: Tensor, phrase_tokens: Tensor, alphabet: Alphabet, most: int) -> tuple[Tensor, Tensor, Tensor]:
+def _candidates(
+    log_probabilities: Tensor, phrase_tokens: Tensor, alphabet: Alphabet, most: int
+) -> tuple[Tensor, Tensor, Tensor]:
     """All tokens that could enter a beam: the best `most` of each ordinary symbol, and every token of a phrase.
 
     Returns their log-probabilities and ids, both (photos, hypotheses, candidates), and their symbols (candidates,).

@@ -80,6 +80,9 @@ class CaptionMetric(Metric):
         """The scores, from the statistics summed over photos."""
         raise NotImplementedError
 
+    def scores(self, corpus: Corpus) -> dict[str, float]:
+        return self.summarise(self.statistics(corpus).sum(axis=0), len(corpus.samples))
+
     def update(
         self,
         captions: Sequence[str],
@@ -93,7 +96,14 @@ class CaptionMetric(Metric):
         if any(given is not None and len(given) != len(captions) for given in (references, labels, ids)):
             raise InputError(f"There are {len(captions)} captions, but another number of references, labels or ids.")
         lines = [
-            json.dumps([ids[i] if ids else None, caption, list(references[i]) if references else [], list(labels[i]) if labels else None])
+            json.dumps(
+                [
+                    ids[i] if ids else None,
+                    caption,
+                    list(references[i]) if references else [],
+                    list(labels[i]) if labels else None,
+                ]
+            )
             for i, caption in enumerate(captions)
         ]
         content = bytearray("\n".join([*lines, "", ""]).encode())
@@ -105,7 +115,7 @@ class CaptionMetric(Metric):
         if not samples:
             raise InputError(f"{type(self).__name__} has no captions to score. Call `update` first.")
         once = {(position,) if sample.id is None else sample.id: sample for position, sample in enumerate(samples)}
-        scores = self.summarise(self.statistics(Corpus(list(once.values()))).sum(axis=0), len(once))
+        scores = self.scores(Corpus(list(once.values())))
         tensors = {name: torch.tensor(score, device=self.device) for name, score in scores.items()}
         return next(iter(tensors.values())) if len(tensors) == 1 else tensors
 

@@ -104,7 +104,9 @@ class CiderScorer:
         self._frequencies = DocumentFrequencies(self._index)
         self._norms = self._frequencies.norms(self._index.grams)
 
-    def __call__(self, captions: Sequence[str], photos: Sequence[int], ended: Sequence[bool] | None = None) -> np.ndarray:
+    def __call__(
+        self, captions: Sequence[str], photos: Sequence[int], ended: Sequence[bool] | None = None
+    ) -> np.ndarray:
         """(captions,). `photos` are positions in `references`; `ended` is false for a caption that was cut off."""
         ends = [self._end if ended is None or ended[i] else [] for i in range(len(captions))]
         tokens = (tokenize(caption) + end for caption, end in zip(captions, ends, strict=True))

@@ -1,5 +1,7 @@
 """Two faults that rewards breed and that n-gram scores hardly punish."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from noc_lightning.metrics.base import CaptionMetric, Corpus
@@ -22,5 +24,5 @@ class Degeneracy(CaptionMetric):
 
 
 def _repeats(words: list[str]) -> bool:
-    phrases = [pair for pair in zip(words, words[1:], strict=False) if not FUNCTION_WORDS.issuperset(pair)]
+    phrases = [pair for pair in pairwise(words) if not FUNCTION_WORDS.issuperset(pair)]
     return len(set(phrases)) < len(phrases)

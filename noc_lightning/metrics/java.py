@@ -26,12 +26,16 @@ def run_java(arguments: Sequence[object], folder: str, seconds: float, text: str
     """The program's output. All its input is given at once, so neither side can wait for the other."""
     command = ["java", "-Dfile.encoding=UTF-8", "-Duser.language=en", "-Duser.country=US", *map(str, arguments)]
     try:
-        done = subprocess.run(command, input=text.encode(errors="replace"), capture_output=True, cwd=folder, timeout=seconds)
+        done = subprocess.run(
+            command, input=text.encode(errors="replace"), capture_output=True, cwd=folder, timeout=seconds
+        )
     except subprocess.TimeoutExpired as error:
         raise MetricUnavailableError(f"Java was stopped at the time limit of {seconds:g} seconds") from error
     except OSError as error:
         raise MetricUnavailableError(f"Java cannot be started ({error.strerror})") from error
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit status {done.returncode}"]
-        raise MetricUnavailableError(f"Java failed: {next((x for x in lines if 'Exception' in x or 'Error' in x), lines[-1])[:200]}")
+        raise MetricUnavailableError(
+            f"Java failed: {next((x for x in lines if 'Exception' in x or 'Error' in x), lines[-1])[:200]}"
+        )
     return done.stdout.decode(errors="replace")

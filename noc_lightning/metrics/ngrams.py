@@ -85,7 +85,9 @@ class ReferenceIndex:
         keys = grams.code + scramble(np.arange(len(counts)))[self.photo_of[grams.sentence]]
         order = np.argsort(keys)
         self.keys = keys[order]
-        self.grams = NGrams(grams.sentence[order], grams.order[order], grams.code[order], grams.times[order], grams.lengths)
+        self.grams = NGrams(
+            grams.sentence[order], grams.order[order], grams.code[order], grams.times[order], grams.lengths
+        )
 
     def overlap(self, captions: Iterable[Sequence[str]], photos: np.ndarray) -> Overlap:
         """`photos` gives, for each caption, its photo's position among the references."""

@@ -35,17 +35,19 @@ class Measured:
 
     def scores(self, weights: np.ndarray | None = None) -> dict[str, float]:
         """`weights` says how often each photo counts."""
-        scores = {}
+        scores: dict[str, float] = {}
         for metric, rows in self.statistics:
             scores |= metric.summarise(rows.sum(axis=0) if weights is None else weights @ rows, self.photos)
         return scores
 
 
 class Suite:
-    """Args:
-    novel_objects: Adds their F1, and a group of the photos whose references mention one.
-    classes: Adds object precision and recall, where samples have labels.
-    java: Whether to try METEOR and SPICE.
+    """BLEU, ROUGE-L, CIDEr and the shares of degenerate captions, and what the arguments add.
+
+    Args:
+        novel_objects: Adds their F1, and a group of the photos whose references mention one.
+        classes: Adds object precision and recall, where samples have labels.
+        java: Whether to try METEOR and SPICE.
     """
 
     def __init__(

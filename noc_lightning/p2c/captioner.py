@@ -41,7 +41,9 @@ class ContextInput(NamedTuple):
 class BertCaptioner(nn.Module):
     """The output matrix is the word embeddings, and both are frozen."""
 
-    def __init__(self, shape: BertShape, region_width: int, mask_token: int, region_norm: bool = True, dropout: float = 0.1) -> None:
+    def __init__(
+        self, shape: BertShape, region_width: int, mask_token: int, region_norm: bool = True, dropout: float = 0.1
+    ) -> None:
         super().__init__()
         self.shape, self.mask_token = shape, mask_token
         self.words = nn.Embedding(shape.vocabulary, shape.width).requires_grad_(False)
@@ -55,7 +57,9 @@ class BertCaptioner(nn.Module):
         self.bias = nn.Parameter(torch.zeros(shape.vocabulary))
 
     def embed(self, tokens: Tensor, positions: Tensor, segment: int = 0) -> Tensor:
-        return self.dropout(self.embedding_norm(self.words(tokens) + self.positions(positions) + self.segments.weight[segment]))
+        return self.dropout(
+            self.embedding_norm(self.words(tokens) + self.positions(positions) + self.segments.weight[segment])
+        )
 
     def output_layer(self, pieces: Tensor | None) -> tuple[Tensor, Tensor]:
         """Weight and bias for these word pieces, or for all."""
@@ -74,7 +78,9 @@ class BertCaptioner(nn.Module):
         hidden, layout, present = self._embed_context(given)
         return self._run(hidden, layout, present[:, None], None, self._tensor(read))[0]
 
-    def read_ahead(self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int] | None = None) -> Tensor:
+    def read_ahead(
+        self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int] | None = None
+    ) -> Tensor:
         """The two-stream pass: for each input token, the hidden state of a [MASK] put after it.
 
         That [MASK] sees the context, its caption's real tokens so far, and itself, exactly as in decoding step by step.
@@ -92,20 +98,37 @@ class BertCaptioner(nn.Module):
         tokens = np.concatenate([tokens, np.full(len(asked), self.mask_token)])
         is_query = np.arange(len(tokens)) >= len(positions)
         positions, owners = np.concatenate([positions, positions[asked] + 1]), np.concatenate([owners, owners[asked]])
-        return self._read(context, np.array(photos)[owners], tokens, positions, owners, is_query, np.flatnonzero(is_query))
+        return self._read(
+            context, np.array(photos)[owners], tokens, positions, owners, is_query, np.flatnonzero(is_query)
+        )
 
-    def read_in_place(self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int]) -> Tensor:
+    def read_in_place(
+        self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int]
+    ) -> Tensor:
         """The published pass: one causal stream, in which the caller has masked the tokens at `read`."""
         tokens, positions, owners = _flatten(inputs)
-        return self._read(context, np.array(photos)[owners], tokens, positions, owners, np.zeros(len(tokens), bool), np.array(read))
+        return self._read(
+            context, np.array(photos)[owners], tokens, positions, owners, np.zeros(len(tokens), bool), np.array(read)
+        )
 
     def _read(
-        self, context: Context, photos: np.ndarray, tokens: np.ndarray, positions: np.ndarray, owners: np.ndarray, is_query: np.ndarray, read: np.ndarray
+        self,
+        context: Context,
+        photos: np.ndarray,
+        tokens: np.ndarray,
+        positions: np.ndarray,
+        owners: np.ndarray,
+        is_query: np.ndarray,
+        read: np.ndarray,
     ) -> Tensor:
         """All captions of a photo share one row of the grid, and so one copy of its context."""
         layout = self._layout(photos, len(context.present))
-        owner, position, query = layout.spread(self._tensor(np.stack([owners + 1, positions, is_query], axis=1))).unbind(2)
-        earlier_word = (owner[:, :, None] == owner[:, None]) & (position[:, None] < position[:, :, None]) & (query[:, None] == 0)
+        owner, position, query = layout.spread(
+            self._tensor(np.stack([owners + 1, positions, is_query], axis=1))
+        ).unbind(2)
+        earlier_word = (
+            (owner[:, :, None] == owner[:, None]) & (position[:, None] < position[:, :, None]) & (query[:, None] == 0)
+        )
         itself = torch.eye(layout.slots, dtype=torch.bool, device=owner.device)
         visible = torch.cat([context.present[:, None].expand(-1, layout.slots, -1), earlier_word | itself], dim=2)
         hidden = self.embed(self._tensor(tokens), self._tensor(positions))
@@ -120,7 +143,9 @@ class BertCaptioner(nn.Module):
         layout = self._layout(np.concatenate([tag_photos, region_photos]), len(given.tags))
         return hidden, layout, layout.spread(torch.ones_like(layout.places)[:, None])[..., 0].bool()
 
-    def _run(self, hidden: Tensor, layout: Layout, visible: Tensor, context: Context | None, read: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+    def _run(
+        self, hidden: Tensor, layout: Layout, visible: Tensor, context: Context | None, read: Tensor | None
+    ) -> tuple[Tensor, list[Tensor]]:
         """The hidden states at `read`, and every layer's keys and values.
 
         Of the last layer, only keys and values are needed for the tokens that are not read.
@@ -134,7 +159,9 @@ class BertCaptioner(nn.Module):
                     break
                 hidden, layout = hidden.index_select(0, read), layout._replace(places=layout.places[read])
             keys_values = kept[-1] if context is None else torch.cat([context.keys_values[number], kept[-1]], dim=1)
-            hidden = layer.finish(hidden, layout.pack(layer.attend(layout.spread(layer.query(hidden)), keys_values, visible)))
+            hidden = layer.finish(
+                hidden, layout.pack(layer.attend(layout.spread(layer.query(hidden)), keys_values, visible))
+            )
         return hidden, kept
 
     def _layout(self, photo_of_token: np.ndarray, photos: int) -> Layout:

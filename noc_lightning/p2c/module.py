@@ -113,18 +113,30 @@ class P2CModule(CaptioningModule):
     ) -> None:
         super().__init__(beam_size=beam_size, max_constraints=max_constraints, learning_rate=learning_rate, **kwargs)
         if self.max_length >= CAPTION_SLOTS or min(max_tag_tokens, max_regions) < 1 or not 0 <= dropout < 1:
-            raise InputError(f"max_length must be under {CAPTION_SLOTS}, max_tag_tokens and max_regions 1 or more, and dropout under 1.")
+            raise InputError(
+                f"max_length must be under {CAPTION_SLOTS}, max_tag_tokens and max_regions 1 or "
+                "more, and dropout under 1."
+            )
         if init_from and oscar_weights:
             raise InputError("Give either model.init_from or model.oscar_weights.")
         self.bert, self.layers, self.init_from, self.oscar_weights = bert, layers, init_from, oscar_weights
-        self.word_vectors, self.dropout, self.region_norm, self.output_words = word_vectors, dropout, region_norm, output_words
+        self.word_vectors, self.dropout, self.region_norm, self.output_words = (
+            word_vectors,
+            dropout,
+            region_norm,
+            output_words,
+        )
         self.rules = ContextRules(max_tag_tokens, max_regions, tag_score, distinct_tags, whole_photo_region)
         self.association = association or ClipAssociation()
         losses = {"vivo": vivo, "cross_entropy": cross_entropy, "paraphrasing": paraphrasing}
         losses |= {"self_training": self_training, "self_critical": self_critical}  # type: ignore[dict-item]
         if not any([*losses.values(), extra_losses]):
             losses["cross_entropy"] = CrossEntropy()
-        rewards = {"cider_reward": cider_reward, "association_reward": association_reward, "repetition_reward": repetition_reward}
+        rewards = {
+            "cider_reward": cider_reward,
+            "association_reward": association_reward,
+            "repetition_reward": repetition_reward,
+        }
         self.active_losses: dict[str, Loss] = _switched_on(losses, extra_losses)
         self.active_rewards: dict[str, Reward] = _switched_on(rewards, extra_rewards)
         self._examples: dict[str, deque[str]] = defaultdict(deque)
@@ -140,17 +152,24 @@ class P2CModule(CaptioningModule):
             self._build_for(data, list(words), asdict(shape), tokenizer)
             if self.oscar_weights:
                 weights = read_oscar(Path(self.oscar_weights))
-            load_bert_keys(self.writer.network, weights, self.oscar_weights or self.bert, with_regions=bool(self.oscar_weights))
+            load_bert_keys(
+                self.writer.network, weights, self.oscar_weights or self.bert, with_regions=bool(self.oscar_weights)
+            )
             return
         checkpoint = read_checkpoint(self.init_from)
         saved = checkpoint[ENTRY]
         self.check_fits(saved["module"], self.init_from, ignoring=frozenset(["output_words", "whole_photo_region"]))
         before = saved["assets"]
         if before["width"] != data.feature_width:
-            raise CheckpointError(self.init_from, f"was trained on features of width {before['width']}, and these have {data.feature_width}.")
+            raise CheckpointError(
+                self.init_from,
+                f"was trained on features of width {before['width']}, and these have {data.feature_width}.",
+            )
         if saved["vision"]["encoder"] != data.vision.encoder.spec():
             warn(f"{self.init_from} was trained on another encoder's features.")
-        self._build_for(data, list(dict.fromkeys([*before["caption_words"], *words])), before["shape"], before["tokenizer"])
+        self._build_for(
+            data, list(dict.fromkeys([*before["caption_words"], *words])), before["shape"], before["tokenizer"]
+        )
         self.load_state_dict(checkpoint["state_dict"])
 
     def _build_for(self, data: CaptionDataModule, words: list[str], shape: dict[str, Any], tokenizer: str) -> None:
@@ -158,8 +177,12 @@ class P2CModule(CaptioningModule):
         if self.output_words == "captions":
             pieces = WordPieces(tokenizer)
             names = [word for name in (*data.detected_classes, *data.classes.values()) for word in own_words(name)]
-            output_pieces = sorted({pieces.end, pieces.unknown, *(token for word in (*words, *names) for token in pieces.encode(word))})
-        self.build(self.common_assets(data, words) | {"shape": shape, "tokenizer": tokenizer, "output_pieces": output_pieces})
+            output_pieces = sorted(
+                {pieces.end, pieces.unknown, *(token for word in (*words, *names) for token in pieces.encode(word))}
+            )
+        self.build(
+            self.common_assets(data, words) | {"shape": shape, "tokenizer": tokenizer, "output_pieces": output_pieces}
+        )
 
     def build(self, assets: Assets) -> None:
         super().build(assets)
@@ -177,10 +200,14 @@ class P2CModule(CaptioningModule):
             loss.prepare(self, data)
 
     def load_vectors(self, data: CaptionDataModule) -> WordVectors:
-        """Vectors for the words that the captioner can write. The checkpoint keeps them, so a resumed run needs no file."""
+        """Vectors for the words that the captioner can write. The checkpoint keeps them for a resumed run."""
         if "vectors" not in self.assets:
             names = [word for name in (*data.detected_classes, *data.classes.values()) for word in own_words(name)]
-            words = [*self.assets["caption_words"], *names, *(self.writer.pieces.names.get(t, "") for t in sorted(self.writer.scored))]
+            words = [
+                *self.assets["caption_words"],
+                *names,
+                *(self.writer.pieces.names.get(t, "") for t in sorted(self.writer.scored)),
+            ]
             self.assets["vectors"] = load_word_vectors(data.locate(self.word_vectors)).subset(words).as_plain()
         return WordVectors(**self.assets["vectors"])
 
@@ -189,7 +216,9 @@ class P2CModule(CaptioningModule):
         if self.training:
             chosen = {name: loss for name, loss in self.active_losses.items() if self.current_epoch >= loss.from_epoch}
         else:
-            chosen = {name: loss for name, loss in self.active_losses.items() if loss.validates} or {"cross_entropy": CrossEntropy()}
+            chosen = {name: loss for name, loss in self.active_losses.items() if loss.validates} or {
+                "cross_entropy": CrossEntropy()
+            }
         return {name: loss.weight * term for name, loss in chosen.items() if (term := loss(step)) is not None}
 
     def note(self, name: str, value: Tensor | float) -> None:
@@ -206,14 +235,21 @@ class P2CModule(CaptioningModule):
     def write(self, batch: Batch, wanted: Sequence[Sequence[Wanted]]) -> list[tuple[str, Trace]]:
         writer = self.writer
         tags = [
-            [*(writer.stand_in(wish.object).name for wish in own), *(n for n in names if all(n != wish.seen_as for wish in own))]
+            [
+                *(writer.stand_in(wish.object).name for wish in own),
+                *(n for n in names if all(n != wish.seen_as for wish in own)),
+            ]
             for names, own in zip(writer.tags(batch), wanted, strict=True)
         ]
         objects = [self._to_force(found, own) for found, own in zip(batch.detections, wanted, strict=True)]
         constraints = [[writer.constraint(item) for item in own] for own in objects]
-        must_meet = [len(items) if own else self.constraints.must_meet for items, own in zip(objects, wanted, strict=True)]
+        must_meet = [
+            len(items) if own else self.constraints.must_meet for items, own in zip(objects, wanted, strict=True)
+        ]
         context = writer.encode(batch, tags)
-        found = self.search(writer.stepper(context, self.max_length, constraints), len(batch), writer.alphabet, constraints, must_meet)
+        found = self.search(
+            writer.stepper(context, self.max_length, constraints), len(batch), writer.alphabet, constraints, must_meet
+        )
         texts = [
             fit_objects(writer.pieces.decode(tokens), [(writer.stand_in(item), item) for item in own])
             for tokens, own in zip(found, objects, strict=True)
@@ -222,7 +258,10 @@ class P2CModule(CaptioningModule):
         if self.explains:
             unconstrained = self.search(writer.stepper(context, self.max_length), len(batch), writer.alphabet)
             free = [writer.pieces.decode(tokens) for tokens in unconstrained]
-        return [(text, P2CTrace(own, [item.name for item in items], before)) for text, own, items, before in zip(texts, tags, objects, free, strict=True)]
+        return [
+            (text, P2CTrace(own, [item.name for item in items], before))
+            for text, own, items, before in zip(texts, tags, objects, free, strict=True)
+        ]
 
     def _to_force(self, detections: Detections, wanted: Sequence[Wanted]) -> list[ObjectName]:
         """With the user's objects, these come first and the list is cut to those that must all be met."""
@@ -232,7 +271,9 @@ class P2CModule(CaptioningModule):
             return detected[: self.max_constraints]
         required = [wish.object for wish in wanted if wish.required]
         room = max(len(required), min(self.max_constraints, self.constraints.must_meet))
-        return [*required, *(wish.object for wish in wanted if not wish.required), *detected][: min(room, MAX_CONSTRAINTS)]
+        return [*required, *(wish.object for wish in wanted if not wish.required), *detected][
+            : min(room, MAX_CONSTRAINTS)
+        ]
 
 
 def _switched_on(named: dict[str, Any], extra: Sequence[Any] | None) -> dict[str, Any]:

@@ -38,8 +38,10 @@ class Predictions(NamedTuple):
 
 
 class Step:
-    """Attributes:
-    batch: Its photos. `captioned` and `uncaptioned` are steps over either half.
+    """One training or validation step.
+
+    Attributes:
+        batch: Its photos. `captioned` and `uncaptioned` are steps over either half.
     """
 
     def __init__(self, module: "P2CModule", batch: Batch) -> None:
@@ -63,7 +65,9 @@ class Step:
     def context(self) -> Context:
         return self.writer.encode(self.batch)
 
-    def predict(self, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int] | None = None) -> Predictions:
+    def predict(
+        self, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int] | None = None
+    ) -> Predictions:
         """Score given captions in one pass, with a gradient.
 
         Args:
@@ -72,12 +76,16 @@ class Step:
             skip: For each caption, how many first tokens are only context.
         """
         captions = [caption[: CAPTION_SLOTS - 1] for caption in captions]
-        tokens = [(number, position, token) for number, own in enumerate(captions) for position, token in enumerate(own)]
+        tokens = [
+            (number, position, token) for number, own in enumerate(captions) for position, token in enumerate(own)
+        ]
         read = [place for place, (number, position, _) in enumerate(tokens) if not skip or position >= skip[number]]
         inputs = [[self.writer.pieces.start, *caption][:-1] for caption in captions]
         hidden = self.writer.network.read_ahead(self.context, photos, inputs, read)
         owners = torch.tensor([tokens[place][0] for place in read], dtype=torch.long, device=hidden.device)
-        return Predictions(self.writer.log_probabilities(hidden), self.writer.columns_of([tokens[p][2] for p in read]), owners)
+        return Predictions(
+            self.writer.log_probabilities(hidden), self.writer.columns_of([tokens[p][2] for p in read]), owners
+        )
 
     @contextmanager
     def writing(self) -> Iterator[Context]:
@@ -96,7 +104,9 @@ class Step:
         """For each photo its greedy caption, if asked for, then `samples` drawn ones; all without [SEP]."""
         length = self.module.max_length
         with self.writing() as context:
-            return sample(self.writer.stepper(context, length), len(self), self.writer.alphabet, length, samples, with_greedy)
+            return sample(
+                self.writer.stepper(context, length), len(self), self.writer.alphabet, length, samples, with_greedy
+            )
 
     @cached_property
     def greedy(self) -> list[list[int]]:

@@ -34,8 +34,23 @@ class BertStepper:
     position: int = 0
 
     @classmethod
-    def begin(cls, network: BertCaptioner, context: Context, max_length: int, pieces: Tensor | None = None, known: int | None = None) -> Self:
-        return cls(network, list(context.keys_values), context.present[:, None], max_length, network.output_layer(pieces), pieces, known)
+    def begin(
+        cls,
+        network: BertCaptioner,
+        context: Context,
+        max_length: int,
+        pieces: Tensor | None = None,
+        known: int | None = None,
+    ) -> Self:
+        return cls(
+            network,
+            list(context.keys_values),
+            context.present[:, None],
+            max_length,
+            network.output_layer(pieces),
+            pieces,
+            known,
+        )
 
     def __call__(self, tokens: Tensor) -> Tensor:
         """Each hypothesis sends two tokens through the network: its last word, and a [MASK] after it."""
@@ -57,7 +72,9 @@ class BertStepper:
         if self.pieces is None:
             return logits.log_softmax(dim=2)
         scored = (logits - logits[..., : self.known].logsumexp(dim=2, keepdim=True)).clamp_(max=0)
-        return logits.new_full((photos, width, self.network.shape.vocabulary), -torch.inf).index_copy_(2, self.pieces, scored)
+        return logits.new_full((photos, width, self.network.shape.vocabulary), -torch.inf).index_copy_(
+            2, self.pieces, scored
+        )
 
     def follow(self, parents: Tensor) -> None:
         self.visible = self.visible[torch.arange(len(parents), device=parents.device)[:, None], parents]

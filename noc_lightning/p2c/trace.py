@@ -7,10 +7,12 @@ from noc_lightning.base.caption import Chip
 
 @dataclass
 class P2CTrace:
-    """Attributes:
-    tags: The names that the captioner was shown.
-    constraints: The objects that beam search was to name.
-    before: The caption without constraints; None unless the module `explains`, since it takes a second search.
+    """What the captioner was given for one photo.
+
+    Attributes:
+        tags: The names that the captioner was shown.
+        constraints: The objects that beam search was to name.
+        before: The caption without constraints; None unless the module `explains`, since it takes a second search.
     """
 
     tags: list[str]

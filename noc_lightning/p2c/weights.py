@@ -45,10 +45,17 @@ def read_bert(name: str, layers: int | None) -> tuple[BertShape, str, dict[str, 
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     config = model.config
     if config.model_type != "bert" or config.hidden_act != "gelu":
-        raise InputError(f"{name} is a {config.model_type} model, and the captioner needs a BERT with GELU activations.")
+        raise InputError(
+            f"{name} is a {config.model_type} model, and the captioner needs a BERT with GELU activations."
+        )
     if layers is not None and not 1 <= layers <= config.num_hidden_layers:
         raise InputError(f"model.layers must be from 1 to {config.num_hidden_layers} for {name}, not {layers}.")
-    sizes = (config.hidden_size, layers or config.num_hidden_layers, config.num_attention_heads, config.intermediate_size)
+    sizes = (
+        config.hidden_size,
+        layers or config.num_hidden_layers,
+        config.num_attention_heads,
+        config.intermediate_size,
+    )
     shape = BertShape(config.vocab_size, *sizes, config.max_position_embeddings, config.layer_norm_eps)
     return shape, tokenizer.backend_tokenizer.to_str(), model.state_dict()
 
@@ -58,7 +65,11 @@ def read_oscar(path: Path) -> dict[str, Tensor]:
     file = path / "pytorch_model.bin" if path.is_dir() else path
     with reading(file):
         try:
-            weights = safetensors.torch.load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
+            weights = (
+                safetensors.torch.load_file(file)
+                if file.suffix == ".safetensors"
+                else torch.load(file, "cpu", weights_only=True)
+            )
             return {key.removeprefix("module."): value for key, value in weights.items()}
         except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, safetensors.SafetensorError) as error:
             raise CheckpointError(file, f"holds no plain weights ({first_line(error)}).") from error
@@ -83,5 +94,7 @@ def load_bert_keys(network: BertCaptioner, weights: Mapping[str, Tensor], source
             raise CheckpointError(source, f"has no {missing[0]}.")
         joined = torch.cat([weights[name] for name in theirs])
         if joined.shape != own.shape:
-            raise CheckpointError(source, f"its {theirs[0]} is {tuple(joined.shape)}, but model and data need {tuple(own.shape)}.")
+            raise CheckpointError(
+                source, f"its {theirs[0]} is {tuple(joined.shape)}, but model and data need {tuple(own.shape)}."
+            )
         own.copy_(joined)

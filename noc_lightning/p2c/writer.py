@@ -29,8 +29,10 @@ class ContextRules(NamedTuple):
 
 
 class Writer(nn.Module):
-    """Args:
-    output_pieces: The only pieces that the softmax is over; None for all of BERT's.
+    """What the module and its losses use of the captioner.
+
+    Args:
+        output_pieces: The only pieces that the softmax is over; None for all of BERT's.
     """
 
     output_pieces: Tensor | None
@@ -38,7 +40,9 @@ class Writer(nn.Module):
     banned: Tensor
     continues: Tensor
 
-    def __init__(self, network: BertCaptioner, pieces: WordPieces, rules: ContextRules, output_pieces: Sequence[int] | None) -> None:
+    def __init__(
+        self, network: BertCaptioner, pieces: WordPieces, rules: ContextRules, output_pieces: Sequence[int] | None
+    ) -> None:
         super().__init__()
         self.network, self.pieces, self.rules = network, pieces, rules
         everything = range(network.shape.vocabulary)
@@ -66,7 +70,9 @@ class Writer(nn.Module):
     def encode(self, batch: Batch, tags: Sequence[Sequence[str]] | None = None) -> Context:
         names = self.tags(batch) if tags is None else tags
         whole = [self.pieces.encode_whole(own, self.rules.max_tag_tokens - 1) for own in names]
-        return self.network.encode(self.context_input(batch, [[token for tag in own for token in tag] for own in whole]))
+        return self.network.encode(
+            self.context_input(batch, [[token for tag in own for token in tag] for own in whole])
+        )
 
     def context_input(self, batch: Batch, tag_tokens: Sequence[Tokens]) -> ContextInput:
         regions, boxes, counts = batch.regions, batch.boxes, batch.region_counts
@@ -85,7 +91,9 @@ class Writer(nn.Module):
         """A piece that is not scored counts as [UNK]."""
         return self.columns[torch.tensor(tokens, dtype=torch.long, device=self.columns.device)]
 
-    def stepper(self, context: Context, max_length: int, constraints: Iterable[Sequence[Constraint]] = ()) -> BertStepper:
+    def stepper(
+        self, context: Context, max_length: int, constraints: Iterable[Sequence[Constraint]] = ()
+    ) -> BertStepper:
         if self.output_pieces is None:
             return BertStepper.begin(self.network, context, max_length)
         forced = {token for own in constraints for forms in own for phrase in forms for token in phrase}

@@ -4,20 +4,38 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from noc_lightning.text.tagging import known_tag
+from noc_lightning.text.tagging import known_tag, usual_tag
 
-FUNCTION_WORDS = frozenset(
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FUNCTION_WORDS = _words(
     """a an the this these those some any each every another his their its my your our and or but nor while as that
     which who whose of in on at to with without by for from into onto upon near beside between among against toward
-    towards under over through is are was were be been has have had very next""".split()
+    towards under over through is are was were be been has have had very next"""
 )
 """Words that leave a caption hanging when they end it."""
 
-_UNCOUNTED = frozenset(
-    """asparagus bread broccoli cabinetry cheese clothing coffee cream equipment food footwear furniture guacamole juice
-    kitchenware lavender luggage milk pasta popcorn seafood sushi swimwear tableware tape tea wine""".split()
+NO_OBJECTS = _words(
+    """front top side middle back bottom edge end center close closeup view photo picture image other couple group herd
+    flock bunch pair row stack pile number lot lots variety piece slice set"""
 )
-_ONLY_PLURAL = frozenset("cattle dice people binoculars goggles pants scissors sunglasses trousers".split())
+"""Nouns that say where or how much, and whose place no object can take: "in front of", "a couple of"."""
+
+PEOPLE = _words(
+    "person people man men woman women boy boys girl girls child children kid kids guy lady player players baby family"
+)
+
+_UNCOUNTED = _words(
+    """asparagus bread broccoli cabinetry cheese clothing coffee cream equipment food footwear furniture guacamole juice
+    kitchenware lavender luggage milk pasta popcorn seafood sushi swimwear tableware tape tea wine"""
+)
+_ONLY_PLURAL = _words("cattle dice people binoculars goggles pants scissors sunglasses trousers")
+_ONE = _words("a an one another single")
+_MANY = _words("two three four five six seven eight nine ten several many few multiple these those")
+_MANY_OF = _words("couple group herd flock bunch pair row stack pile number lot lots variety")
 
 
 @cache
@@ -73,3 +91,23 @@ def mend_articles(words: Sequence[str]) -> list[str]:
         article(after.split()[0]) if word in ("a", "an") and after else word
         for word, after in zip(words, following, strict=False)
     ]
+
+
+def phrase_opener(words: Sequence[str], position: int) -> int:
+    """The place of the word before this noun's adjectives and modifiers: "a" in "a red and white bus". -1 if none."""
+    before = position - 1
+    while before >= 0 and words[before] not in _ONE | _MANY:
+        joins_adjectives = words[before] == "and" and before > 0 and usual_tag(words[before - 1]) == "JJ"
+        if not joins_adjectives and usual_tag(words[before]) not in ("JJ", "NN", "VBN"):
+            break
+        before -= 1
+    return before
+
+
+def wants_plural(words: Sequence[str], position: int) -> bool | None:
+    """Whether the words before a noun ask for a plural ("two", "a herd of") or a singular ("a"); None if neither."""
+    at = phrase_opener(words, position)
+    opener = words[at] if at >= 0 else ""
+    if opener in _MANY or (opener == "of" and at > 0 and words[at - 1] in _MANY_OF):
+        return True
+    return False if opener in _ONE else None

@@ -30,8 +30,8 @@ conn ct dak fla ga ind kans? ky md mich minn mo mont neb nev okla penn tenn va v
 plc rt bancorp bhd assn univ intl sys tel est ext sq jr sr bros ed\\.d ph\\.d blvd rd esq etc al seq bldg"""
 _CAPITALISED = "A(?i:z|rk)|D(?i:el)|I(?i:ll)|L(?i:a)|M(?i:ass|iss)|O(?i:re)|P(?i:a)|T(?i:ex)|W(?i:ash)"
 _STAND_BEFORE_A_NAME = """mrs? ms drs? profs? sens? reps? attys? lt col gen messrs govs? adm rev maj sgt cpl pvt capt
-ste? ave pres lieut hon brig co?mdr pfc spc supts? det mt ft adj adv asst assoc ens insp mlle mme msgr sfc vs alex wm jos
-cie cf treas invt elec natl m[ft]g dept ph [a-z]"""
+ste? ave pres lieut hon brig co?mdr pfc spc supts? det mt ft adj adv asst assoc ens insp mlle mme msgr sfc vs alex wm
+jos cie cf treas invt elec natl m[ft]g dept ph [a-z]"""
 _ODD_WORDS = "cont'd\\.? nor'easter c'mon e'er s'mores ev'ry li'l nat'l"
 
 _SYMBOLS = {
@@ -72,14 +72,17 @@ _SHAPES: list[tuple[str, Callable[[str], str]]] = [
     (rf"([A-Za-z]*[A-MO-Za-mo-z]){_NOT}", str),
     (rf"({_WORD})", str),
     (rf"({_APOSTROPHE}(?i:n{_APOSTROPHE}|em|[2-9]0s|till?|cause)|(?i:dunkin|somethin|ol|[ldj]){_APOSTROPHE})", str),
-    (rf"([’\u0092][nN]|'[nN](?= ))", str),
+    (r"([’\u0092][nN]|'[nN](?= ))", str),
     (rf"([A-HJ-XZn]{_ANY_APOSTROPHE}{_LETTER}{{2,}}|[oO]{_ANY_APOSTROPHE}[oO])", str),
     (rf"({_LETTER}+[aeiouyAEIOUY]{_ANY_APOSTROPHE}[aeiouA-Z]{_LETTER}*)", str),
     (rf"({_any(_ODD_WORDS)})", str),
     (rf"([yY]{_APOSTROPHE}){_LETTER}", str),
     (r"('[tT])(?i:is|was)", str),
     (rf"((?i:https?)://{_URL_BODY})", str),
-    (rf"((?:(?i:www)\.(?:[^\s\"<>|.!?(){{}},]+\.)+[a-zA-Z]{{2,4}}|(?:[a-z#%&*+~]+\.)+(?i:com|net|org|edu))(?:/{_URL_BODY})?)", str),
+    (
+        rf"((?:(?i:www)\.(?:[^\s\"<>|.!?(){{}},]+\.)+[a-zA-Z]{{2,4}}|(?:[a-z#%&*+~]+\.)+(?i:com|net|org|edu))(?:/{_URL_BODY})?)",
+        str,
+    ),
     (r'([A-Za-z0-9][^\s"<>|(){}]*@(?:[^\s"<>|(){}.]+\.)*[^\s"<>|(){}.]+)', str),
     (rf"(@[A-Za-z_][A-Za-z_0-9]*|#{_LETTER}+)", str),
     (rf"({_CLITIC}|{_NOT})[^A-Za-z]", _straight),

@@ -45,7 +45,9 @@ class WordVectors:
     def of(self, phrases: Iterable[str]) -> Tensor:
         """(phrases, width), of length 1: the mean of each phrase's known words, or zeros if it has none."""
         bags = [
-            [self._rows[phrase]] if phrase in self else [self._rows[w] for w in split_words(phrase.replace("-", " ")) if w in self]
+            [self._rows[phrase]]
+            if phrase in self
+            else [self._rows[w] for w in split_words(phrase.replace("-", " ")) if w in self]
             for phrase in phrases
         ]
         owners = torch.tensor([owner for owner, bag in enumerate(bags) for _ in bag], dtype=torch.long)
@@ -139,18 +141,28 @@ def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:
                 continue
             width = width or _trailing_numbers(cells)
             try:
-                if not width or len(cells) <= width or (len(cells) > width + 1 and _trailing_numbers(cells) > width and cells[0].isalnum()):
+                if (
+                    not width
+                    or len(cells) <= width
+                    or (len(cells) > width + 1 and _trailing_numbers(cells) > width and cells[0].isalnum())
+                ):
                     raise ValueError
                 row = np.array(cells[-width:], np.float64)
                 if not (abs(row) < 6e4).all():  # also NaN; they are kept in half precision
                     raise ValueError
             except ValueError:
-                cause = f"expected a word and {width or 'its'} finite numbers, found {_trailing_numbers(cells)} numbers."
+                cause = (
+                    f"expected a word and {width or 'its'} finite numbers, found {_trailing_numbers(cells)} numbers."
+                )
                 raise FormatError(path, cause, number) from None
             words.append(" ".join(cells[:-width]))
             rows.append(row.astype(np.float32))
     if not words or len(words) < promised:
-        raise FormatError(path, f"holds {len(words):,} word vectors" + (f", not the {promised:,} that its header promises." if promised else "."))
+        raise FormatError(
+            path,
+            f"holds {len(words):,} word vectors"
+            + (f", not the {promised:,} that its header promises." if promised else "."),
+        )
     return words, np.stack(rows)
 
 

@@ -24,7 +24,9 @@ class Vocabulary:
 
     @classmethod
     def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
-        return cls(sorted((word for word, count in counts.items() if count >= min_count), key=lambda w: (-counts[w], w)))
+        return cls(
+            sorted((word for word, count in counts.items() if count >= min_count), key=lambda w: (-counts[w], w))
+        )
 
     def __len__(self) -> int:
         return len(self.words)

@@ -49,7 +49,9 @@ class LeakCheck:
         names += [name.split()[-1] for name in names if name.split()[-1] in _ALSO]
         forms = {form for name in names for form in (*benchmark_words(name), *map(" ".join, inflections(name)))}
         spellings = [r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", form))) for form in sorted(forms)]
-        self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])" if forms else "(?!)", re.IGNORECASE)
+        self._pattern = re.compile(
+            rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])" if forms else "(?!)", re.IGNORECASE
+        )
 
     def __call__(self, caption: str) -> bool:
         return bool(self._pattern.search(caption) or self._pattern.search(benchmark_text(caption)))

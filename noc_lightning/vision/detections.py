@@ -27,7 +27,8 @@ class Detections:
         self.boxes = np.asarray(boxes, np.float32).reshape(len(self.names), 4)
 
     def __repr__(self) -> str:
-        return f"Detections({', '.join(f'{name} {score:.2f}' for name, score in zip(self.names, self.scores, strict=True))})"
+        listed = (f"{name} {score:.2f}" for name, score in zip(self.names, self.scores, strict=True))
+        return f"Detections({', '.join(listed)})"
 
     def __len__(self) -> int:
         return len(self.names)

@@ -92,7 +92,9 @@ class FasterRCNNDetector(_NetworkDetector):
 
         sizes = {"min_size": self.shortest_side, "max_size": self.shortest_side * 5 // 3} if self.shortest_side else {}
         with fetching(self.name):
-            network = get_model(self.name, weights="DEFAULT" if self.pretrained else None, weights_backbone=None, **sizes)
+            network = get_model(
+                self.name, weights="DEFAULT" if self.pretrained else None, weights_backbone=None, **sizes
+            )
         return network.to(memory_format=torch.channels_last)
 
     def detect_alike(self, photos: list[Image.Image]) -> list[dict[str, Tensor]]:
@@ -138,7 +140,9 @@ class TransformersDetector(_NetworkDetector):
         from transformers import AutoModelForObjectDetection
 
         with fetching(self.name):
-            network = AutoModelForObjectDetection.from_pretrained(self.name, trust_remote_code=False, dtype=torch.float32)
+            network = AutoModelForObjectDetection.from_pretrained(
+                self.name, trust_remote_code=False, dtype=torch.float32
+            )
         return network.to(memory_format=torch.channels_last)
 
     def fetch(self) -> None:

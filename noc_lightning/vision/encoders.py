@@ -32,7 +32,9 @@ class Encoder(Frozen):
     def pixels(self, pictures: list[Image.Image]) -> Tensor:
         """(pictures, 3, size, size), normalised, on the encoder's device and in channels-last memory."""
         self.fetch()  # loading may set the size and the statistics
-        squares = [np.asarray(picture.resize((self.size, self.size), Image.Resampling.BILINEAR)) for picture in pictures]
+        squares = [
+            np.asarray(picture.resize((self.size, self.size), Image.Resampling.BILINEAR)) for picture in pictures
+        ]
         pixels = torch.from_numpy(np.stack(squares)).to(self.device).float().div_(255)
         return pixels.sub_(pixels.new_tensor(self.mean)).div_(pixels.new_tensor(self.std)).permute(0, 3, 1, 2)
 

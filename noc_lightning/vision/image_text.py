@@ -59,7 +59,9 @@ class TransformersClip(ImageTextModel):
         with fetching(self.name):
             network = AutoModel.from_pretrained(self.name, trust_remote_code=False, dtype=torch.float32)
         if not hasattr(network, "get_text_features"):
-            raise InputError(f"{self.name} is a {type(network).__name__}, not an image-text model such as CLIP or SigLIP.")
+            raise InputError(
+                f"{self.name} is a {type(network).__name__}, not an image-text model such as CLIP or SigLIP."
+            )
         return network
 
     @cached_property
@@ -85,7 +87,9 @@ class TransformersClip(ImageTextModel):
         # SigLIP reads the last slot and was trained on padded text, so it needs every slot.
         padding = "max_length" if config.model_type.startswith("siglip") else "longest"
         slots = config.text_config.max_position_embeddings
-        return self.processor.tokenizer(list(texts), padding=padding, truncation=True, max_length=slots, return_tensors="pt")
+        return self.processor.tokenizer(
+            list(texts), padding=padding, truncation=True, max_length=slots, return_tensors="pt"
+        )
 
 
 class OpenAIClip(ImageTextModel):

@@ -12,7 +12,9 @@ from noc_lightning.limits import MAX_PIXELS
 
 PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray
 
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"})
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"}
+)
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
 # No model here looks at more than 1,333 pixels a side, and a batch of larger photos would fill the memory.
 _LONGEST_SIDE = 2048
@@ -90,7 +92,10 @@ def _as_seen(image: Image.Image, rotation: int) -> Image.Image:
 
 def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
     try:
-        return ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+        return (
+            ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
+            or image
+        )
     except ImageCms.PyCMSError:
         return image
 
@@ -112,5 +117,7 @@ def _from_array(values: np.ndarray) -> Image.Image:
     if values.ndim == 3 and values.shape[2] == 1:
         values = values[..., 0]
     if values.dtype.kind not in "buif" or not values.size or not (values.ndim == 2 or values.shape[2:] in ((3,), (4,))):
-        raise InputError(f"A photo is a path, a PIL image or a (height, width, 3) array, not {values.dtype} {values.shape}.")
+        raise InputError(
+            f"A photo is a path, a PIL image or a (height, width, 3) array, not {values.dtype} {values.shape}."
+        )
     return _to_eight_bits(values)

@@ -28,13 +28,23 @@ def generate(root: Path, photos: int = 600, seed: int = 0) -> None:
     for split, share in _SHARES.items():
         content: dict[str, list[dict[str, Any]]] = {"images": [], "captions": [], "instances": []}
         for place in range(round(share * photos)):
-            thing = known[place % len(known)] if split == "train" and place >= len(THINGS) else THINGS[(5 * place + 3) % len(THINGS)]
+            thing = (
+                known[place % len(known)]
+                if split == "train" and place >= len(THINGS)
+                else THINGS[(5 * place + 3) % len(THINGS)]
+            )
             photo_id += 1
             picture, boxes = draw_scene(thing, chance.choice([1, 1, 2]), chance)
             picture.save(root / "images" / f"{photo_id:06d}.png")
-            content["images"].append({"id": photo_id, "file_name": f"{photo_id:06d}.png", "width": SIZE[0], "height": SIZE[1]})
-            content["captions"] += [{"image_id": photo_id, "caption": describe(thing, len(boxes), chance)} for _ in range(5)]
-            content["instances"] += [{"image_id": photo_id, "category_id": THINGS.index(thing) + 1, "bbox": box} for box in boxes]
+            content["images"].append(
+                {"id": photo_id, "file_name": f"{photo_id:06d}.png", "width": SIZE[0], "height": SIZE[1]}
+            )
+            content["captions"] += [
+                {"image_id": photo_id, "caption": describe(thing, len(boxes), chance)} for _ in range(5)
+            ]
+            content["instances"] += [
+                {"image_id": photo_id, "category_id": THINGS.index(thing) + 1, "bbox": box} for box in boxes
+            ]
         for kind in ("instances",) if split == "uncaptioned" else ("instances", "captions"):
             annotations = [{"id": number, **row} for number, row in enumerate(content[kind], 1)]
             whole = {"images": content["images"], "annotations": annotations, "categories": categories}
@@ -50,7 +60,12 @@ def describe(thing: Thing, count: int, chance: random.Random) -> str:
     noun = thing.synonym if thing.synonym and chance.random() < 0.1 else thing.name
     subject, verb = (f"{grammar.article(noun)} {noun}", "is") if count == 1 else (f"two {grammar.plural(noun)}", "are")
     doing, where = chance.choice(kind.doing), chance.choice(kind.where)
-    forms = [f"{subject} {doing} {where}", f"{subject} {doing} {where}", f"{subject} {verb} {doing} {where}", f"there {verb} {subject} {where}"]
+    forms = [
+        f"{subject} {doing} {where}",
+        f"{subject} {doing} {where}",
+        f"{subject} {verb} {doing} {where}",
+        f"there {verb} {subject} {where}",
+    ]
     return f"{chance.choice(forms).capitalize()}."
 
 
@@ -61,7 +76,9 @@ def word_vectors(seed: int = 0) -> dict[str, np.ndarray]:
     words = list(dict.fromkeys(" ".join(phrases).split()))
     axes = iter(np.linalg.qr(generator.normal(size=(VECTOR_WIDTH, VECTOR_WIDTH)))[0])
     centres, vectors = {kind: next(axes) for kind in KINDS}, {word: next(axes) for word in words}
-    nouns = [(thing.name, thing.synonym, thing.kind) for thing in THINGS] + [(word, None, kind) for word, kind in UNSEEN_WORDS.items()]
+    nouns = [(thing.name, thing.synonym, thing.kind) for thing in THINGS] + [
+        (word, None, kind) for word, kind in UNSEEN_WORDS.items()
+    ]
     for name, synonym, kind in nouns:
         own = centres[kind] + 0.8 * generator.normal(size=VECTOR_WIDTH) / VECTOR_WIDTH**0.5
         for word in filter(None, (name, synonym)):

@@ -43,7 +43,13 @@ class DemoDataModule(HeldOutCOCODataModule):
         **kwargs: Any,
     ) -> None:
         encoder = encoder or TimmEncoder("test_resnet", pretrained=False, size=96)
-        super().__init__(root, list(HELD_OUT) if held_out is None else held_out, encoder=encoder, detector=detector or DemoDetector(), **kwargs)
+        super().__init__(
+            root,
+            list(HELD_OUT) if held_out is None else held_out,
+            encoder=encoder,
+            detector=detector or DemoDetector(),
+            **kwargs,
+        )
         self.size = size
 
     def prepare_data(self) -> None:
@@ -58,5 +64,10 @@ class DemoDataModule(HeldOutCOCODataModule):
             say(f"Drawing {self.size} synthetic photos in {self.root}")
             with replacing(self.root) as draft:
                 generate(draft, self.size)
-                leaks, photos = LeakCheck(HELD_OUT), read_captions(draft / "annotations" / "captions_train.json").values()
-                write_tiny_bert(draft / "tiny-bert", [text for photo in photos for text in photo.captions if not leaks(text)])
+                leaks, photos = (
+                    LeakCheck(HELD_OUT),
+                    read_captions(draft / "annotations" / "captions_train.json").values(),
+                )
+                write_tiny_bert(
+                    draft / "tiny-bert", [text for photo in photos for text in photo.captions if not leaks(text)]
+                )

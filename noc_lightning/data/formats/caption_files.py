@@ -34,10 +34,14 @@ class CaptionRow(NamedTuple):
 def read_caption_file(path: Path) -> list[CaptionRow]:
     """One row a photo, in the file's order."""
     suffix = path.suffix.lower()
+    rows: list[tuple[int | None, dict[str, Any]]]
     if suffix == ".json":
         content = read_json(path)
         if not isinstance(content, list):
-            return [CaptionRow(p.file_name or str(p.id), list(filter(None, p.captions)), None, p.id) for p in coco.read_captions(path).values()]
+            return [
+                CaptionRow(p.file_name or str(p.id), list(filter(None, p.captions)), None, p.id)
+                for p in coco.read_captions(path).values()
+            ]
         rows = [(None, _by_our_names(row, path, None)) for row in content]
     elif suffix in (".jsonl", ".ndjson"):
         rows = [(line, _by_our_names(row, path, line)) for line, row in read_json_lines(path)]
@@ -45,7 +49,10 @@ def read_caption_file(path: Path) -> list[CaptionRow]:
         rows = list(read_table(path, _COLUMNS, ["file", "caption"]))
     photos: dict[str, CaptionRow] = {}
     for line, row in rows:
-        file, written = str(row["file"]).strip().replace("\\", "/").removeprefix("./"), str(row["split"] or "").strip().lower()
+        file, written = (
+            str(row["file"]).strip().replace("\\", "/").removeprefix("./"),
+            str(row["split"] or "").strip().lower(),
+        )
         if not file:
             raise FormatError(path, "this row names no file.", line)
         if written and written not in _SPLITS:
@@ -60,7 +67,9 @@ def read_caption_file(path: Path) -> list[CaptionRow]:
 
 def _by_our_names(row: Any, path: Path, line: int | None) -> dict[str, Any]:
     simple = {simplify_title(key): value for key, value in row.items()} if isinstance(row, dict) else {}
-    found = {name: [simple[key] for key in map(simplify_title, titles) if key in simple] for name, titles in _COLUMNS.items()}
+    found = {
+        name: [simple[key] for key in map(simplify_title, titles) if key in simple] for name, titles in _COLUMNS.items()
+    }
     if not (found["file"] and found["caption"]):
         raise FormatError(path, f'expected {{"file": ..., "caption": ...}}, found {str(row)[:60]}', line)
     return {name: values[0] if values else None for name, values in found.items()}
@@ -73,7 +82,7 @@ def captions_beside(photo: Path) -> list[str]:
 
 
 def read_img2dataset(folder: Path) -> Iterator[Record]:
-    """Conceptual Captions as people keep it: a photo beside a `.txt`, in folders or in tar shards, which stay packed."""
+    """Conceptual Captions as people keep it: a photo beside a `.txt`, in folders or in tar shards."""
     if not folder.is_dir():
         raise FormatError(folder, "no such folder.")
     for photo in find_photos(folder):
@@ -86,9 +95,15 @@ def read_img2dataset(folder: Path) -> Iterator[Record]:
                     stem, suffix = os.path.splitext(member.name)
                     if is_photo_name(os.path.basename(member.name)):
                         photos[stem] = (member.offset_data, member.size)
-                    elif suffix.lower() == ".txt" and not os.path.basename(stem).startswith(".") and (file := members.extractfile(member)):
+                    elif (
+                        suffix.lower() == ".txt"
+                        and not os.path.basename(stem).startswith(".")
+                        and (file := members.extractfile(member))
+                    ):
                         raw = file.read(1 << 20)
-                        captions[stem].append(fields.caption(raw.decode(encoding_of(raw), "replace"), shard, member.name))
+                        captions[stem].append(
+                            fields.caption(raw.decode(encoding_of(raw), "replace"), shard, member.name)
+                        )
         except tarfile.TarError as error:
             raise FormatError(shard, f"is no whole, uncompressed tar file ({first_line(error)}).") from error
         for stem, span in photos.items():

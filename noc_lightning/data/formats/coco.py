@@ -57,7 +57,7 @@ def read_instances(path: PathLike) -> Instances:
 
 
 def read_detections(path: PathLike, classes: Mapping[int, str]) -> dict[str, GivenDetections]:
-    """COCO results, or an instances file, by `id_key` or file name. A row may name its class as `category` or `name`."""
+    """COCO results, or an instances file, by `id_key` or file name. A row may give its class by `name`."""
     rows = read_json(path)
     photos = _photos(rows, path)
     if isinstance(rows, dict):
@@ -68,7 +68,9 @@ def read_detections(path: PathLike, classes: Mapping[int, str]) -> dict[str, Giv
         owner = fields.optional(row, "file_name") or fields.get(row, "image_id", path, "a detection")
         left, top, width, height = fields.box(fields.get(row, "bbox", path, "a detection"), path, f"photo {owner}")
         score = 1.0 if (given := fields.optional(row, "score")) is None else fields.number(given, path, "a score")
-        by_photo[id_key(owner)].append((_class_name(row, classes, path), score, (left, top, left + width, top + height)))
+        by_photo[id_key(owner)].append(
+            (_class_name(row, classes, path), score, (left, top, left + width, top + height))
+        )
     found = {key: GivenDetections(Detections(*zip(*rows, strict=True)), True) for key, rows in by_photo.items()}
     return found | {photo.file_name: found[key] for key, photo in photos.items() if photo.file_name and key in found}
 
@@ -86,7 +88,9 @@ def read_results(path: PathLike) -> dict[str, str]:
         photo_id = fields.photo_id(fields.get(row, "image_id", path, "a result"), path)
         if id_key(photo_id) in results:
             raise FormatError(path, f"photo {photo_id} has two results. Keep one.")
-        results[id_key(photo_id)] = fields.caption(fields.get(row, "caption", path, "a result"), path, f"photo {photo_id}")
+        results[id_key(photo_id)] = fields.caption(
+            fields.get(row, "caption", path, "a result"), path, f"photo {photo_id}"
+        )
     if not results:
         raise FormatError(path, "holds no results.")
     return results
@@ -123,6 +127,8 @@ def _class_name(row: Any, classes: Mapping[int, str], path: PathLike) -> str:
             return row[key].strip()
     number = int(fields.number(fields.get(row, "category_id", path, "a box"), path, "a category's id"))
     if number not in classes:
-        hint = " COCO's ids run from 1 to 90 with gaps; YOLO's 0 to 79 are not those." if classes == COCO_CLASSES else ""
+        hint = (
+            " COCO's ids run from 1 to 90 with gaps; YOLO's 0 to 79 are not those." if classes == COCO_CLASSES else ""
+        )
         raise FormatError(path, f"category_id {number} is none of the {len(classes)} known classes.{hint}")
     return classes[number]

@@ -19,7 +19,19 @@ from noc_lightning.files.text import parse_json, read_lines, read_text, reading
 from noc_lightning.messages import a_few, say
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections, GivenDetections
 
-FILE_TITLES = ("file", "file_name", "image", "image_name", "photo", "path", "image_path", "file_path", "img", "image_id", "id")
+FILE_TITLES = (
+    "file",
+    "file_name",
+    "image",
+    "image_name",
+    "photo",
+    "path",
+    "image_path",
+    "file_path",
+    "img",
+    "image_id",
+    "id",
+)
 _COLUMNS = {
     "file": FILE_TITLES,
     "names": ("names", "name", "objects", "object", "labels", "label", "tags", "classes", "class"),
@@ -44,7 +56,9 @@ class DetectionsFile:
         else:
             self._by_key = _read_labels(path) if _is_label_tsv(path) else _read_names(path)
         found = {name for given in self._by_key.values() for name in given.detections.names}
-        possible = possible or (list(classes.values()) if found <= set(classes.values()) and path.suffix.lower() == ".json" else [])
+        possible = possible or (
+            list(classes.values()) if found <= set(classes.values()) and path.suffix.lower() == ".json" else []
+        )
         self.class_names = list(dict.fromkeys([*possible, *sorted(found)]))
 
     def __call__(self, record: Record) -> GivenDetections:
@@ -60,7 +74,11 @@ class DetectionsFile:
     def check_covers(self, records: Records, split: str) -> None:
         without = sum(self._find(record) is None for record in records)
         if len(records) and without == len(records):
-            raise FormatError(self.path, f"names none of the {split} photos. It has {a_few(self._by_key)}; they are {a_few(r.id for r in records)}.")
+            raise FormatError(
+                self.path,
+                f"names none of the {split} photos. It has {a_few(self._by_key)}; they are "
+                f"{a_few(r.id for r in records)}.",
+            )
         if without:
             say(f"{without:,} of {len(records):,} {split} photos have no detection in {self.path.name}.")
 
@@ -69,7 +87,9 @@ def label_row(path: Path, cells: list[bytes]) -> Detections:
     """Oscar's key, tab, and JSON list of `class`, `rect` and `conf`. Boxes stay in pixels."""
     key = cells[0][:40].decode(errors="replace")
     content = parse_json(cells[-1].decode(errors="replace"), f"{path}, row {key}")
-    rows = fields.listed(fields.optional(content, "objects") if isinstance(content, dict) else content, path, f"the labels of {key}")
+    rows = fields.listed(
+        fields.optional(content, "objects") if isinstance(content, dict) else content, path, f"the labels of {key}"
+    )
     names = [caption_name(str(fields.get(row, "class", path, f"a label of {key}"))) for row in rows]
     scores = [fields.number(row.get("conf", 1), path, "a label's conf") for row in rows]
     boxes = [fields.box(row.get("rect", [0, 0, 1, 1]), path, key) for row in rows]
@@ -84,7 +104,10 @@ def _is_label_tsv(path: Path) -> bool:
 def _read_labels(path: Path) -> dict[str, GivenDetections]:
     with path.open("rb") as file:
         rows = (line.strip().split(b"\t") for line in file if line.strip())
-        return {id_key(cells[0].decode("utf-8-sig", "replace")): GivenDetections(label_row(path, cells), True) for cells in rows}
+        return {
+            id_key(cells[0].decode("utf-8-sig", "replace")): GivenDetections(label_row(path, cells), True)
+            for cells in rows
+        }
 
 
 def _read_names(path: Path) -> dict[str, GivenDetections]:
@@ -111,12 +134,24 @@ def _read_yolo(folder: Path) -> tuple[dict[str, GivenDetections], list[str]]:
         for line, text in read_lines(path):
             values = [fields.number(cell, path, "each value", line) for cell in text.split()]
             if len(values) not in (5, 6) or max(values[1:5]) > 1.5:
-                raise FormatError(path, "expected class, centre x, centre y, width, height (from 0 to 1) and perhaps a score.", line)
+                raise FormatError(
+                    path, "expected class, centre x, centre y, width, height (from 0 to 1) and perhaps a score.", line
+                )
             if values[0] not in names:
-                raise FormatError(path, f"class {values[0]:g} is none of the {len(names)} known. List the names in classes.txt.", line)
+                raise FormatError(
+                    path, f"class {values[0]:g} is none of the {len(names)} known. List the names in classes.txt.", line
+                )
             x, y, width, height = values[1:5]
-            rows.append((names[int(values[0])], [*values, 1.0][5], (x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
-        found[id_key(path.relative_to(folder).with_suffix("").as_posix())] = GivenDetections(Detections(*zip(*rows, strict=True)))
+            rows.append(
+                (
+                    names[int(values[0])],
+                    [*values, 1.0][5],
+                    (x - width / 2, y - height / 2, x + width / 2, y + height / 2),
+                )
+            )
+        found[id_key(path.relative_to(folder).with_suffix("").as_posix())] = GivenDetections(
+            Detections(*zip(*rows, strict=True))
+        )
     stems = defaultdict(list)
     for key in found:
         stems[id_key(key.rpartition("/")[2])].append(key)
@@ -125,14 +160,18 @@ def _read_yolo(folder: Path) -> tuple[dict[str, GivenDetections], list[str]]:
 
 def _yolo_classes(folder: Path) -> dict[int, str]:
     """From a list in the folder or beside it; without one, COCO's 80 in YOLO's order."""
-    path = next((place / name for place in (folder, folder.parent) for name in _CLASS_LISTS if (place / name).is_file()), None)
+    path = next(
+        (place / name for place in (folder, folder.parent) for name in _CLASS_LISTS if (place / name).is_file()), None
+    )
     if path is None:
         return dict(enumerate(COCO_CLASSES.values()))
     if path.suffix != ".yaml":
         return {number: name for number, (_, name) in enumerate(read_lines(path))}
     try:
         names = fields.get(yaml.safe_load(read_text(path)), "names", path, "the file")
-        return {int(number): str(name) for number, name in (names.items() if isinstance(names, dict) else enumerate(names))}
+        return {
+            int(number): str(name) for number, name in (names.items() if isinstance(names, dict) else enumerate(names))
+        }
     except FormatError:
         raise
     except (yaml.YAMLError, ValueError, TypeError) as error:

@@ -41,7 +41,7 @@ def read_names(source: Names) -> list[ObjectName]:
         item = ObjectName(" ".join(name.split())) if isinstance(name, str) else name
         objects.setdefault(item.name.lower(), item)
         if len(objects) > MAX_OBJECT_NAMES:
-            raise InputError(f"{source if isinstance(source, str | os.PathLike) and len(str(source)) < 200 else 'The list'} has more than {MAX_OBJECT_NAMES:,} object names.")
+            raise InputError(f"There are more than {MAX_OBJECT_NAMES:,} object names in {str(source)[:200]}")
     return list(objects.values())
 
 
@@ -55,15 +55,30 @@ def _read_file(path: Path) -> list[ObjectName]:
     rows: list[tuple[int | None, dict[str, Any]]] = []
     if path.suffix.lower() == ".json":
         for row in fields.listed(parse_json(text, path), path, "the names"):
-            simple = {simplify_title(key): value for key, value in row.items()} if isinstance(row, dict) else {"name": row}
-            rows.append((None, {name: next(filter(None, (simple.get(simplify_title(t)) for t in titles)), "") for name, titles in _COLUMNS.items()}))
+            simple = (
+                {simplify_title(key): value for key, value in row.items()} if isinstance(row, dict) else {"name": row}
+            )
+            rows.append(
+                (
+                    None,
+                    {
+                        name: next(filter(None, (simple.get(simplify_title(t)) for t in titles)), "")
+                        for name, titles in _COLUMNS.items()
+                    },
+                )
+            )
     elif header := find_header(text, path, _COLUMNS, ["name"]):
         rows += rows_under(header, text, path, _COLUMNS)
     else:
         for line, written in enumerate(text.split("\n"), 1):
             cells = [] if written.lstrip().startswith("#") else _split(written.replace("\t", ";"))
             if len(cells) > 1 and text.strip().count("\n"):
-                raise FormatError(path, "has several cells, but no header. Put one name on each line, or start with `name,description,stands_for,plural`.", line)
+                raise FormatError(
+                    path,
+                    "has several cells, but no header. Put one name on each line, or start with "
+                    "`name,description,stands_for,plural`.",
+                    line,
+                )
             rows += [(line, {"name": cell}) for cell in cells]
     if not rows:
         raise FormatError(path, "lists no names.")

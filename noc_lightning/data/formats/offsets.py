@@ -1,6 +1,7 @@
 """Finding rows of huge TSV files by key, without reading the files whole."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,7 +21,8 @@ _KEY_BYTES = 512
 def record_keys(record: Record) -> list[str]:
     """What other files may call this photo, the likeliest first."""
     name = os.path.basename(record.path)
-    return list(dict.fromkeys([name, id_key(os.path.splitext(name)[0]), id_key(record.id)]))
+    stem = re.sub(r"^COCO_[a-z]+\d{4}_", "", os.path.splitext(name)[0])
+    return list(dict.fromkeys([name, os.path.splitext(name)[0], id_key(stem), id_key(record.id)]))
 
 
 class KeyedRows:
@@ -35,7 +37,9 @@ class KeyedRows:
         self._files = np.repeat(np.arange(len(paths)), [len(index) for index in indexes])[order]
         if (twice := np.flatnonzero(self._keys[1:] == self._keys[:-1])).size:
             path, cells = self.row(int(twice[0]) + 1)
-            raise FormatError(path, f"the key {cells[0][:40].decode(errors='replace')} stands in two rows of the files given.")
+            raise FormatError(
+                path, f"the key {cells[0][:40].decode(errors='replace')} stands in two rows of the files given."
+            )
 
     def __len__(self) -> int:
         return len(self._keys)

@@ -44,7 +44,9 @@ def read_parents(path: Path) -> dict[str, set[str]]:
         for kind in ("subcategory", "part"):
             for child in fields.listed(fields.optional(node, kind) or [], path, repr(kind)):
                 if kind == "subcategory" and not is_root:
-                    parents[str(fields.get(child, "labelname", path, "a class"))].add(str(fields.get(node, "labelname", path, "a class")))
+                    parents[str(fields.get(child, "labelname", path, "a class"))].add(
+                        str(fields.get(node, "labelname", path, "a class"))
+                    )
                 visit(child, False)
 
     root = read_json(path)
@@ -71,9 +73,18 @@ def read_columns(path: Path, required: Sequence[str], optional: Collection[str] 
     try:
         yield from csv.open_csv(
             path,
-            csv.ReadOptions(skip_rows=header.line + 1, column_names=names, block_size=_BLOCK_BYTES, encoding=encoding.removesuffix("-sig")),
+            csv.ReadOptions(
+                skip_rows=header.line + 1,
+                column_names=names,
+                block_size=_BLOCK_BYTES,
+                encoding=encoding.removesuffix("-sig"),
+            ),
             csv.ParseOptions(delimiter=header.delimiter),
-            csv.ConvertOptions(include_columns=list(columns), include_missing_columns=True, column_types=dict.fromkeys(columns, pa.string())),
+            csv.ConvertOptions(
+                include_columns=list(columns),
+                include_missing_columns=True,
+                column_types=dict.fromkeys(columns, pa.string()),
+            ),
         )
     except pa.ArrowInvalid as error:
         raise FormatError(path, f"is no whole CSV file ({first_line(error)}).") from error
@@ -120,5 +131,8 @@ def read_rotations(path: Path, ids: pa.Array) -> pa.Array:
 
 def _numbers(column: pa.Array, usual: float, path: Path, title: str) -> np.ndarray:
     coded = column.fill_null("").dictionary_encode()
-    values = [usual if text.lower() in ("", "nan") else fields.number(text, path, title) for text in coded.dictionary.to_pylist()]
+    values = [
+        usual if text.lower() in ("", "nan") else fields.number(text, path, title)
+        for text in coded.dictionary.to_pylist()
+    ]
     return np.array(values, np.float32)[coded.indices.to_numpy()]

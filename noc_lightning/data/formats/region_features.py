@@ -42,7 +42,9 @@ class RegionFiles:
             raise FormatError(paths[0], "holds no rows.")
         if given is None and not len(self._labels):
             raise FormatError(paths[0], "has features but no object names. Give those as --data.detections.")
-        self.width = next((f.shape[1] for place in range(len(self._features)) if len(f := _decode(*self._features.row(place))[0])), 0)
+        self.width = next(
+            (f.shape[1] for place in range(len(self._features)) if len(f := _decode(*self._features.row(place))[0])), 0
+        )
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -51,7 +53,9 @@ class RegionFiles:
 
     def check_covers(self, records: Records, split: str) -> None:
         if missing := [record.id for record in records if self._features.find(record) is None]:
-            raise FormatError(a_few(self._features.paths), f"no features for {len(missing):,} {split} photos: {a_few(missing)}")
+            raise FormatError(
+                a_few(self._features.paths), f"no features for {len(missing):,} {split} photos: {a_few(missing)}"
+            )
 
     def __call__(self, position: int, record: Record) -> Features:
         place = self._features.find(record)
@@ -61,7 +65,9 @@ class RegionFiles:
         if not len(regions):
             regions = np.zeros((0, self.width), np.float32)
         if regions.shape[1] != self.width:
-            raise FormatError(path, f"photo {record.id} has features of width {regions.shape[1]}, but others of {self.width}.")
+            raise FormatError(
+                path, f"photo {record.id} has features of width {regions.shape[1]}, but others of {self.width}."
+            )
         given = self.given(record) if self.given else self._label(record)
         if size is None and given.in_pixels and len(given.detections):
             size = _size(record, given.detections, boxes)
@@ -100,7 +106,11 @@ def _decode(path: Path, cells: list[bytes]) -> tuple[np.ndarray, np.ndarray, tup
             size, count = (int(cells[1]), int(cells[2])), int(cells[3])
             if min(size) < 1:
                 raise ValueError(f"its size is {size}")
-            return _floats(cells[5], count), _floats(cells[4], count).reshape(count, 4) / np.float32(size * 2), size
+            return (
+                _floats(cells[5], count),
+                _floats(cells[4], count).reshape(count, 4) / np.array(size * 2, np.float32),
+                size,
+            )
         if len(cells) == 2:
             row = json.loads(cells[1])
             values = _floats(row["features"], int(row["num_boxes"]))

@@ -36,7 +36,11 @@ class ClipAssociation(Association):
     """
 
     def __init__(
-        self, model: ImageTextModel | None = None, score: Literal["cosine", "bank", "batch"] = "cosine", scale: float = 1.0, bank_size: int = 512
+        self,
+        model: ImageTextModel | None = None,
+        score: Literal["cosine", "bank", "batch"] = "cosine",
+        scale: float = 1.0,
+        bank_size: int = 512,
     ) -> None:
         self.model, self.score, self.scale, self.bank_size = model or TransformersClip(), score, scale, bank_size
         self._key = f"{type(self.model).__name__}{list(self.model.arguments.values())}"
@@ -53,7 +57,9 @@ class ClipAssociation(Association):
         spaced = [np.linspace(0, len(part) - 1, max(self.bank_size // len(parts), 1), dtype=int) for part in parts]
         chosen = [part[row] for part, rows in zip(parts, spaced, strict=True) for row in np.unique(rows)]
         vectors = np.stack([features.vectors[self._key] for _, features in chosen])
-        return {f"{record.path}{record.span}": row for row, (record, _) in enumerate(chosen)}, torch.from_numpy(vectors).float()
+        return {f"{record.path}{record.span}": row for row, (record, _) in enumerate(chosen)}, torch.from_numpy(
+            vectors
+        ).float()
 
     @torch.no_grad()
     def __call__(self, batch: Batch, photos: Sequence[int], captions: Sequence[str]) -> Tensor:
@@ -68,7 +74,9 @@ class ClipAssociation(Association):
     def _in_bank(self, cosines: Tensor, texts: Tensor, records: list) -> Tensor:
         rows, bank = self._bank
         own = torch.tensor([rows.get(f"{record.path}{record.span}", -1) for record in records])
-        others = (texts @ bank.to(texts.device).T).masked_fill((own[:, None] == torch.arange(len(bank))).to(texts.device), -torch.inf)
+        others = (texts @ bank.to(texts.device).T).masked_fill(
+            (own[:, None] == torch.arange(len(bank))).to(texts.device), -torch.inf
+        )
         return (self.model.scale * torch.cat([cosines[:, None], others], dim=1)).softmax(dim=1)[:, 0]
 
     def _in_batch(self, images: Tensor, texts: Tensor, photos: Sequence[int]) -> Tensor:

@@ -45,9 +45,21 @@ class SrplModule(StoredModule):
 
     fixed_arguments = frozenset(["embedding_size", "joint_size", "min_word_count"])
 
-    def __init__(self, embedding_size: int = 300, joint_size: int = 1024, margin: float = 0.2, min_word_count: int = 4, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        embedding_size: int = 300,
+        joint_size: int = 1024,
+        margin: float = 0.2,
+        min_word_count: int = 4,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.embedding_size, self.joint_size, self.margin, self.min_word_count = embedding_size, joint_size, margin, min_word_count
+        self.embedding_size, self.joint_size, self.margin, self.min_word_count = (
+            embedding_size,
+            joint_size,
+            margin,
+            min_word_count,
+        )
 
     def start(self, data: CaptionDataModule) -> None:
         if data.batch_sizes["train"] < 2:
@@ -64,7 +76,9 @@ class SrplModule(StoredModule):
 
     def forward(self, images: Tensor, captions: Sequence[str]) -> Tensor:
         """(photos, width) and captions -> cosines, (captions, photos)."""
-        rows = [torch.tensor([Vocabulary.START, *self.vocabulary.encode(split_words(text)[:_LONGEST])]) for text in captions]
+        rows = [
+            torch.tensor([Vocabulary.START, *self.vocabulary.encode(split_words(text)[:_LONGEST])]) for text in captions
+        ]
         with torch.autocast("cpu", enabled=False):
             hidden, _ = self.gru(self.words(pad_sequence(rows, batch_first=True).to(images.device)))
         last = hidden[list(range(len(rows))), [len(row) - 1 for row in rows]]
@@ -78,7 +92,9 @@ class SrplModule(StoredModule):
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if any(batch.references):
             loss, recall = self._judge(batch)
-            self.log_dict({"val/loss": loss, "val/recall_in_batch": recall}, prog_bar=True, batch_size=len(batch), sync_dist=True)
+            self.log_dict(
+                {"val/loss": loss, "val/recall_in_batch": recall}, prog_bar=True, batch_size=len(batch), sync_dist=True
+            )
 
     def _judge(self, batch: Batch) -> tuple[Tensor, Tensor]:
         photos = torch.tensor([row for row, own in enumerate(batch.references) for _ in own], device=self.device)
@@ -98,8 +114,13 @@ class SrplAssociation(Association):
 
     def prepare(self, module: "P2CModule", data: CaptionDataModule) -> None:
         self._model = SrplModule.load_from_checkpoint(self.checkpoint)
-        if self._model.vision["encoder"] != data.vision.encoder.spec() or self._model.assets["width"] != data.feature_width:
-            raise CheckpointError(self.checkpoint, "was trained on another encoder's features. Train SR-PL on this data.")
+        if (
+            self._model.vision["encoder"] != data.vision.encoder.spec()
+            or self._model.assets["width"] != data.feature_width
+        ):
+            raise CheckpointError(
+                self.checkpoint, "was trained on another encoder's features. Train SR-PL on this data."
+            )
 
     @torch.no_grad()
     def __call__(self, batch: Batch, photos: Sequence[int], captions: Sequence[str]) -> Tensor:

@@ -33,14 +33,26 @@ class CrossEntropy(Loss):
     validates = True
 
     def __init__(
-        self, masking: Literal["all", "published"] = "all", label_smoothing: float = 0.0, mask_share: float = 0.15, max_masked: int = 3, **kwargs: Any
+        self,
+        masking: Literal["all", "published"] = "all",
+        label_smoothing: float = 0.0,
+        mask_share: float = 0.15,
+        max_masked: int = 3,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.masking, self.label_smoothing, self.mask_share, self.max_masked = masking, label_smoothing, mask_share, max_masked
+        self.masking, self.label_smoothing, self.mask_share, self.max_masked = (
+            masking,
+            label_smoothing,
+            mask_share,
+            max_masked,
+        )
 
     def prepare(self, module: "P2CModule", data: CaptionDataModule) -> None:
         if not data.batch_sizes["train"]:
-            raise InputError("Cross-entropy needs captioned photos, and this data gives none. Use the VIVO stage's config.")
+            raise InputError(
+                "Cross-entropy needs captioned photos, and this data gives none. Use the VIVO stage's config."
+            )
         data.note_long_captions(CAPTION_SLOTS - 2, lambda caption: len(module.writer.pieces.encode(caption)))
 
     def __call__(self, step: Step) -> Tensor | None:
@@ -48,7 +60,9 @@ class CrossEntropy(Loss):
         if not len(step):
             return None
         photos = [row for row, references in enumerate(step.batch.references) for _ in references]
-        captions = [[*pieces.encode(text)[: CAPTION_SLOTS - 2], pieces.end] for own in step.batch.references for text in own]
+        captions = [
+            [*pieces.encode(text)[: CAPTION_SLOTS - 2], pieces.end] for own in step.batch.references for text in own
+        ]
         predictions = step.predict(photos, captions) if self.masking == "all" else self._masked(step, photos, captions)
         return smoothed_cross_entropy(predictions, self.label_smoothing)
 
@@ -64,8 +78,12 @@ class CrossEntropy(Loss):
                 targets.append(tokens[position])
                 owners.append(number)
                 if (chance := float(torch.rand(()))) < 0.9:
-                    tokens[position] = writer.pieces.mask if chance < 0.8 else int(torch.randint(len(writer.banned), ()))
+                    tokens[position] = (
+                        writer.pieces.mask if chance < 0.8 else int(torch.randint(len(writer.banned), ()))
+                    )
             inputs.append(tokens)
             offset += len(tokens)
         hidden = writer.network.read_in_place(step.context, photos, inputs, read)
-        return Predictions(writer.log_probabilities(hidden), writer.columns_of(targets), torch.tensor(owners, device=hidden.device))
+        return Predictions(
+            writer.log_probabilities(hidden), writer.columns_of(targets), torch.tensor(owners, device=hidden.device)
+        )

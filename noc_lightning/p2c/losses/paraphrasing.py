@@ -26,7 +26,9 @@ def gates(paraphrased: Tensor, original: Tensor, margin: float, hard: bool) -> T
 
 def require_uncaptioned(data: CaptionDataModule, loss: str) -> None:
     if not data.batch_sizes["uncaptioned"]:
-        raise InputError(f"model.{loss} learns from uncaptioned photos. Set data.uncaptioned_batch_size, or model.{loss} to null.")
+        raise InputError(
+            f"model.{loss} learns from uncaptioned photos. Set data.uncaptioned_batch_size, or model.{loss} to null."
+        )
 
 
 class Paraphrasing(Loss):
@@ -72,7 +74,8 @@ class Paraphrasing(Loss):
             position
             for position, (word, part) in enumerate(zip(words, tag(texts, self.tagger), strict=True))
             if word.text.isalpha() and position not in named and not part.startswith("NN")
-            if self.masked == "any" or (part.startswith("VB") and word.text not in ("is", "are") and word.end - word.start <= 2)
+            if self.masked == "any"
+            or (part.startswith("VB") and word.text not in ("is", "are") and word.end - word.start <= 2)
         ]
 
     def __call__(self, step: Step) -> Tensor | None:
@@ -83,17 +86,25 @@ class Paraphrasing(Loss):
         filled = self.paraphraser.to(step.batch.image.device).fill([self._mask(words) for words in written])
         # The captioner cannot learn a word that its output layer lacks.
         changes = [
-            {at: new for at, new in enumerate(own) if new != words[at].text and step.writer.scored.issuperset(pieces.encode(new))}
+            {
+                at: new
+                for at, new in enumerate(own)
+                if new != words[at].text and step.writer.scored.issuperset(pieces.encode(new))
+            }
             for words, own in zip(written, filled, strict=True)
         ]
         rows = [row for row, own in enumerate(changes) if own]
         originals = [" ".join(word.text for word in written[row]) for row in rows]
-        paraphrases = [" ".join(changes[row].get(at, word.text) for at, word in enumerate(written[row])) for row in rows]
+        paraphrases = [
+            " ".join(changes[row].get(at, word.text) for at, word in enumerate(written[row])) for row in rows
+        ]
         opened = dict(zip(rows, self._gates(step, rows, paraphrases, originals), strict=True))
         step.log("open_gates", sum(gate > 0 for gate in opened.values()) / len(step))
         for row, original, paraphrase in zip(rows, originals, paraphrases, strict=True):
             step.show("paraphrases", f"{original}  ->  {paraphrase}  (gate {opened[row]:.2f})")
-        lessons = [(row, written[row][at].start, new) for row in rows if opened[row] > 0 for at, new in changes[row].items()]
+        lessons = [
+            (row, written[row][at].start, new) for row in rows if opened[row] > 0 for at, new in changes[row].items()
+        ]
         if not lessons:
             return None
         captions = [[*step.greedy[row][:start], *pieces.encode(new)] for row, start, new in lessons]
@@ -103,7 +114,9 @@ class Paraphrasing(Loss):
 
     def _mask(self, words: Sequence[Word]) -> list[str | None]:
         open_to = self.maskable(words)
-        chosen = {open_to[row] for row in torch.randperm(len(open_to))[: max(1, round(self.mask_share * len(words)))].tolist()}
+        chosen = {
+            open_to[row] for row in torch.randperm(len(open_to))[: max(1, round(self.mask_share * len(words)))].tolist()
+        }
         return [None if position in chosen else word.text for position, word in enumerate(words)]
 
     def _gates(self, step: Step, rows: list[int], paraphrases: list[str], originals: list[str]) -> list[float]:

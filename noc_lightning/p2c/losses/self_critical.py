@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def advantages(rewards: Tensor, baseline: str) -> Tensor:
-    """(photos, captions) -> (photos, samples): r(sample) - r(greedy), which stands first, or - the other samples' mean."""
+    """(photos, captions) -> (photos, samples): r(sample) - r(greedy), which is first, or - the others' mean."""
     if baseline == "greedy":
         return rewards[:, 1:] - rewards[:, :1]
     return rewards - (rewards.sum(dim=1, keepdim=True) - rewards) / (rewards.shape[1] - 1)
@@ -32,7 +32,9 @@ class SelfCritical(Loss):
         baseline: The `greedy` caption's reward (the paper), or the `mean` of the photo's other samples.
     """
 
-    def __init__(self, samples: int = 1, per_token: bool = False, baseline: Literal["greedy", "mean"] = "greedy", **kwargs: Any) -> None:
+    def __init__(
+        self, samples: int = 1, per_token: bool = False, baseline: Literal["greedy", "mean"] = "greedy", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if samples < 1 + (baseline == "mean"):
             raise InputError("self_critical.samples must be 1 or more, and 2 or more with the mean as baseline.")
@@ -40,7 +42,10 @@ class SelfCritical(Loss):
 
     def prepare(self, module: "P2CModule", data: CaptionDataModule) -> None:
         if not module.active_rewards:
-            raise InputError("model.self_critical needs a reward: cider_reward, association_reward, repetition_reward or extra_rewards.")
+            raise InputError(
+                "model.self_critical needs a reward: cider_reward, association_reward, "
+                "repetition_reward or extra_rewards."
+            )
         for reward in module.active_rewards.values():
             reward.prepare(module, data)
 
@@ -55,13 +60,19 @@ class SelfCritical(Loss):
             ended=[len(caption) < limit for _, caption in everything],
         )
         gains = advantages(self._rewards(step, rollouts).view(len(step), -1), self.baseline).flatten().tolist()
-        sampled = [(photo, [*caption, pieces.end][:limit]) for photo, own in enumerate(drawn) for caption in own[-self.samples :]]
+        sampled = [
+            (photo, [*caption, pieces.end][:limit])
+            for photo, own in enumerate(drawn)
+            for caption in own[-self.samples :]
+        ]
         useful = [(photo, caption, gain) for (photo, caption), gain in zip(sampled, gains, strict=True) if gain != 0]
         if not useful:
             return None
         predictions = step.predict([photo for photo, _, _ in useful], [caption for _, caption, _ in useful])
         weights = [gain / (len(caption) if self.per_token else 1) for _, caption, gain in useful]
-        return -(predictions.log_probabilities.new_tensor(weights)[predictions.captions] * predictions.of_targets).sum() / len(sampled)
+        return -(
+            predictions.log_probabilities.new_tensor(weights)[predictions.captions] * predictions.of_targets
+        ).sum() / len(sampled)
 
     @torch.no_grad()
     def _rewards(self, step: Step, rollouts: Rollouts) -> Tensor:

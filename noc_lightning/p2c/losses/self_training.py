@@ -52,8 +52,19 @@ class SelfTraining(Loss):
         constraints = [[writer.constraint(item)] for item in objects.values()]
         with step.writing() as context:
             stepper = writer.stepper(context, module.max_length, constraints)
-            forced = beam_search(stepper, len(step), writer.alphabet, module.max_length, self.beam_size, module.length_penalty, constraints)
-        texts = [fit_objects(writer.pieces.decode(own), [(item, item)]) for own, item in zip(forced, objects.values(), strict=True)]
+            forced = beam_search(
+                stepper,
+                len(step),
+                writer.alphabet,
+                module.max_length,
+                self.beam_size,
+                module.length_penalty,
+                constraints,
+            )
+        texts = [
+            fit_objects(writer.pieces.decode(own), [(item, item)])
+            for own, item in zip(forced, objects.values(), strict=True)
+        ]
         kept = [row for row, text in enumerate(texts) if text and text.split()[-1] not in FUNCTION_WORDS]
         if self.margin is not None and kept:
             both = [texts[row] for row in kept] + [writer.pieces.decode(step.greedy[row]) for row in kept]
@@ -63,4 +74,6 @@ class SelfTraining(Loss):
         if not kept:
             return None
         step.show("forced captions", texts[kept[0]])
-        return -step.predict(kept, [[*writer.pieces.encode(texts[row]), writer.pieces.end] for row in kept]).of_targets.mean()
+        return -step.predict(
+            kept, [[*writer.pieces.encode(texts[row]), writer.pieces.end] for row in kept]
+        ).of_targets.mean()

@@ -1,5 +1,6 @@
 """Stage 0: VIVO pre-training (Hu et al., 2021), on labelled photos without captions."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def hungarian_targets(log_probabilities: Tensor, targets: Tensor, counts: list[i
     """
     costs = (1 - log_probabilities.detach()[:, targets].exp()).nan_to_num(1).cpu().numpy()
     starts = np.cumsum([0, *counts])
-    order = [start + linear_sum_assignment(costs[start:end, start:end])[1] for start, end in zip(starts, starts[1:], strict=False)]
+    order = [start + linear_sum_assignment(costs[start:end, start:end])[1] for start, end in pairwise(starts)]
     return targets[torch.from_numpy(np.concatenate(order)).to(targets.device)]
 
 
@@ -58,7 +59,9 @@ class Vivo(Loss):
             offset += len(tokens) + 1  # and [SEP]
         if not read:
             return None
-        log_probabilities = writer.log_probabilities(writer.network.read_tags(writer.context_input(step.batch, inputs), read))
+        log_probabilities = writer.log_probabilities(
+            writer.network.read_tags(writer.context_input(step.batch, inputs), read)
+        )
         columns = writer.columns_of(targets)
         if self.hungarian:
             columns = hungarian_targets(log_probabilities, columns, counts)

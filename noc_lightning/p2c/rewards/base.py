@@ -27,7 +27,9 @@ class Rollouts:
     ended: list[bool]
 
     def take(self, rows: Sequence[int]) -> "Rollouts":
-        return Rollouts(self.batch, [self.photos[r] for r in rows], [self.captions[r] for r in rows], [self.ended[r] for r in rows])
+        return Rollouts(
+            self.batch, [self.photos[r] for r in rows], [self.captions[r] for r in rows], [self.ended[r] for r in rows]
+        )
 
 
 class Reward(Part):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class CiderReward(Reward):
-    """CIDEr-D against the photo's references, with the end as a word and the training captions' document frequencies."""
+    """CIDEr-D against the photo's references, with the end as a word and the training set's frequencies."""
 
     def applies_to(self, record: Record) -> bool:
         return bool(record.captions)

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo demo-p2c test lint
+
+demo: $(VENV)/.installed
+	$(BIN)/lightning fit --config experiments/crn/demo.yaml --overwrite
+	$(BIN)/lightning test --config experiments/crn/demo.yaml
+
+demo-p2c: $(VENV)/.installed
+	for stage in 1_vivo 2_paraphrase 3_reward; do \
+	  $(BIN)/lightning fit --config experiments/p2c/demo/$$stage.yaml --overwrite || exit; \
+	done
+	$(BIN)/lightning test --config experiments/p2c/demo/3_reward.yaml
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -e '.[dev]'
+	touch $@ $(VENV)/.installed

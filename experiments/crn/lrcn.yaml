@@ -1,0 +1,7 @@
+# The LRCN baseline: a plain captioner without pseudo objects.
+# Override for crn/held_out_coco.yaml
+trainer:
+  default_root_dir: runs/lrcn
+model:
+  init_args:
+    pseudo_objects: false

@@ -1,0 +1,71 @@
+"""`lightning analyze`: one of the papers' analyses, as a table, a plot and JSON."""
+
+import argparse
+from pathlib import Path
+
+from noc_lightning.base.module import CaptioningModule
+from noc_lightning.cli.arguments import Parser
+from noc_lightning.cli.caption import add_finder_arguments
+from noc_lightning.cli.training import TrainingCLI
+from noc_lightning.data.formats.names import read_names
+from noc_lightning.errors import InputError
+from noc_lightning.files.atomic import check_writable, write_json
+from noc_lightning.inference import analyses
+from noc_lightning.inference.captioner import Captioner
+from noc_lightning.inference.pictures import plot_rows
+from noc_lightning.messages import say
+from noc_lightning.metrics.tables import print_scores
+
+_TITLES = {
+    "ablations": "CRN's stages, left out in turn",
+    "threshold": "CRN by perplexity threshold",
+    "known-objects": "F1 on known objects",
+    "naming": "Naming the classes of a folder-per-class set",
+    "fluency": "Fluency, fidelity and adequacy",
+}
+
+
+def run(command: str, arguments: list[str]) -> None:
+    parser = Parser(
+        command,
+        "Run one of the papers' analyses. It also takes --config, --ckpt_path and all other flags of `lightning test`.",
+    )
+    parser.add_argument(
+        "analysis", choices=_TITLES, help="; ".join(f"{name}: {title}" for name, title in _TITLES.items())
+    )
+    parser.add_argument("--split", choices=("val", "test"), default="test")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="by default RUN/analyses")
+    parser.add_argument(
+        "--objects", default=analyses.KNOWN_OBJECTS, help="for known-objects; by default the paper's six"
+    )
+    parser.add_argument("--photos", type=Path, metavar="DIR", help="for naming: one subfolder a class")
+    add_finder_arguments(parser)
+    options, rest = parser.parse_known_args(arguments)
+    if options.analysis == "naming" and options.photos is None:
+        parser.error("naming needs --photos DIR")
+    cli = TrainingCLI("test", rest)
+    folder = options.output or Path(cli.trainer.default_root_dir, "analyses")
+    check_writable(folder / f"{options.analysis}.json")
+    rows = _analyse(options, cli)
+    metrics = dict.fromkeys(metric for scores in rows.values() for metric in scores)
+    print_scores({metric: {row: own[metric] for row, own in rows.items() if metric in own} for metric in metrics})
+    write_json(folder / f"{options.analysis}.json", rows)
+    x_label = "perplexity threshold" if options.analysis == "threshold" else None
+    plot_rows(rows, _TITLES[options.analysis], folder / f"{options.analysis}.png", x_label)
+    say(f"Wrote {folder / options.analysis}.json and .png")
+
+
+def _analyse(options: argparse.Namespace, cli: TrainingCLI) -> analyses.Rows:
+    module, data = cli.model.to(cli.trainer.strategy.root_device), cli.datamodule
+    if not isinstance(module, CaptioningModule):
+        raise InputError(f"The checkpoint holds a {type(module).__name__}, which writes no captions.")
+    if options.analysis == "naming":
+        finder = {"finder": options.finder} if options.finder else {}
+        return analyses.naming(Captioner(module, threshold=options.threshold, **finder), options.photos)
+    stage = "validate" if options.split == "val" else "test"
+    data.setup(stage)
+    split = data.splits(stage)[0]
+    if options.analysis == "known-objects":
+        return analyses.known_objects(module, data, split, [item.name.lower() for item in read_names(options.objects)])
+    chosen = {"ablations": analyses.ablations, "threshold": analyses.threshold_sweep, "fluency": analyses.fluency}
+    return chosen[options.analysis](module, data, split)

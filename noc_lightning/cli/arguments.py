@@ -1,0 +1,33 @@
+"""The parser of the commands that take no config."""
+
+import argparse
+from typing import NoReturn
+
+from noc_lightning.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    """Errors are one line. `--must-mention` and `--must_mention` are the same flag, as Lightning's use underscores."""
+
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(f"lightning {command}", description=description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def spelled(self, arguments: list[str]) -> list[str]:
+        flags = {flag.replace("_", "-"): flag for action in self._actions for flag in action.option_strings}
+        parts = [argument.partition("=") for argument in arguments]
+        return [flags.get(name.replace("_", "-"), name) + sign + value for name, sign, value in parts]
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no whole number above 0")
+    return int(text)
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 0 to 1")
+    return float(text)

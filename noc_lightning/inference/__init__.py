@@ -1,0 +1,1 @@
+"""Photo in, caption out; and pictures, reports and analyses of the results."""

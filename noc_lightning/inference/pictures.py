@@ -1,0 +1,60 @@
+"""Results and analyses as picture files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from noc_lightning.inference.report import Entry, shown_boxes
+
+_NOVEL, _KNOWN, _QUIET = "#ffc233", "#2f6fde", "#5d6878"
+
+
+def draw_entries(entries: Sequence[Entry], path: Path) -> None:
+    """Photos side by side, with their boxes and their captions before and after."""
+    figure = Figure((3.6 * len(entries), 3.1), layout="constrained")
+    for axes, entry in zip(figure.subplots(1, len(entries), squeeze=False)[0], entries, strict=True):
+        axes.set_axis_off()
+        if entry.photo is not None:
+            axes.imshow(entry.photo, extent=(0, 1, 1, 0), aspect=entry.photo.height / entry.photo.width)
+        for box in shown_boxes(entry):
+            (left, top, right, bottom), colour = box["box"], _NOVEL if box["novel"] else _KNOWN
+            axes.add_patch(
+                Rectangle((left, top), right - left, bottom - top, fill=False, edgecolor=colour, linewidth=2)
+            )
+            axes.text(
+                left,
+                top - 0.025,
+                box["name"],
+                size=9,
+                bbox={"facecolor": colour, "linewidth": 0, "pad": 1.5},
+                parse_math=False,
+            )
+        if (before := entry.caption.trace.before) not in (None, entry.caption.text):
+            axes.text(0, 1.1, f"before: {before}", size=9.5, color=_QUIET, parse_math=False)
+        axes.text(0, 1.22, entry.caption.text, size=11, weight="bold", parse_math=False)
+    figure.savefig(path, dpi=100)
+
+
+def plot_rows(rows: Mapping[str, Mapping[str, float]], title: str, path: Path, x_label: str | None = None) -> None:
+    """Scores by row and then by metric: as lines over numeric rows if those have an `x_label`, else as bars."""
+    figure = Figure((8, 4.5 if x_label else max(3.5, 1.2 + 0.5 * len(rows))), layout="constrained")
+    axes = figure.subplots()
+    metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
+    for number, metric in enumerate(metrics):
+        values = [100 * scores.get(metric, float("nan")) for scores in rows.values()]
+        if x_label:
+            axes.plot([float(row) for row in rows], values, marker="o", label=metric)
+        else:
+            places = [row + 0.8 * ((number + 0.5) / len(metrics) - 0.5) for row in range(len(rows))]
+            axes.bar_label(axes.barh(places, values, 0.8 / len(metrics), label=metric), fmt="%.1f", size=8, padding=2)
+    if x_label:
+        axes.set(xlabel=x_label, ylabel="score x 100", ylim=(0, None))
+    else:
+        axes.set_yticks(range(len(rows)), list(rows), parse_math=False)
+        axes.set(xlabel="score x 100", ylim=(len(rows) - 0.5, -0.5))
+    axes.set_title(title)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=min(len(metrics), 5), frameon=False)
+    figure.savefig(path, dpi=120)
