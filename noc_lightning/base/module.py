@@ -169,9 +169,10 @@ class CaptioningModule(StoredModule):
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self._batches.append(list(zip(batch.records, self.caption(batch), strict=True)))
 
-    def predict_step(self, batch: Batch, batch_idx: int) -> list[Caption]:
+    def predict_step(self, batch: Batch, batch_idx: int) -> list[str]:
+        """The texts. Afterwards, `results` has every record with its whole `Caption`."""
         self.test_step(batch, batch_idx)
-        return [caption for _, caption in self._batches[-1]]
+        return [caption.text for _, caption in self._batches[-1]]
 
     def on_validation_epoch_end(self) -> None:
         if self.trainer.state.fn != "fit":

@@ -125,6 +125,13 @@ class StoredModule(LightningModule, Part):
         with torch.inference_mode(False):  # else a module that was tested could not be trained
             self.build(saved["assets"])
 
+    def restore(self, checkpoint: dict[str, Any], path: PathLike) -> None:
+        try:
+            self.on_load_checkpoint(checkpoint)
+            self.load_state_dict(checkpoint["state_dict"])
+        except (KeyError, RuntimeError) as error:
+            raise CheckpointError(path, "is damaged: its weights do not fit its settings. Use another.") from error
+
     def check_fits(self, saved: Spec, source: object, ignoring: frozenset[str] = frozenset()) -> None:
         """Refuse weights of another method, or of another shape than this module's arguments ask for."""
         if saved["class_path"] not in {class_path(base) for base in type(self).__mro__}:
@@ -162,6 +169,5 @@ class StoredModule(LightningModule, Part):
         if not issubclass(saved_class, cls):
             raise CheckpointError(checkpoint_path, f"holds a {saved_class.__name__}, not a {cls.__name__}.")
         module = saved_class(**build(kept), **overrides)
-        module.on_load_checkpoint(checkpoint)
-        module.load_state_dict(checkpoint["state_dict"])
+        module.restore(checkpoint, checkpoint_path)
         return module.to(map_location).eval()

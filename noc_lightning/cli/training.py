@@ -16,6 +16,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from noc_lightning.base.checkpoint import ENTRY, check_same_vision, check_trust, read_checkpoint
 from noc_lightning.base.stored import StoredModule
+from noc_lightning.cli.config_errors import gist, our_cause
 from noc_lightning.cli.run_folder import SaveConfig, check_unclaimed, checkpoint_callbacks
 from noc_lightning.data.module import TRAINING, CaptionDataModule
 from noc_lightning.errors import CheckpointError, FormatError, InputError, first_line
@@ -27,9 +28,13 @@ from noc_lightning.parts import find_class, named_classes
 _READ_ONCE = {"init_from", "word_vectors"}
 
 
+class _ReportError(ValueError):
+    """jsonargparse catches this on its way out, and adds the key that it was reading."""
+
+
 class _Parser(LightningArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise InputError(_gist(message, self.prog)) from ex
+        raise _ReportError(message) from ex
 
 
 class TrainingCLI(LightningCLI):
@@ -80,11 +85,16 @@ class TrainingCLI(LightningCLI):
             raise InputError(str(error)) from error
         configs = [_read_config(path) for path in known.config]
         files = [f"--config={json.dumps(config)}" for config in configs]
-        own = (
-            parser.parse_args([*files, *flags])
-            if files or not any(f.startswith("--ckpt_path") for f in flags)
-            else None
-        )
+        try:
+            self._parse_in_order(parser, files, flags)
+        except _ReportError as error:
+            in_file = known.config and ('key "config"' in str(error) or not flags)
+            source = f"{' or '.join(known.config)}: " if in_file else ""
+            raise InputError(f"{source}{gist(str(error))} See `{parser.prog} --help`.") from error
+
+    def _parse_in_order(self, parser: LightningArgumentParser, files: list[str], flags: list[str]) -> None:
+        from_checkpoint_alone = not files and any(flag.startswith("--ckpt_path") for flag in flags)
+        own = None if from_checkpoint_alone else parser.parse_args([*files, *flags])
         path = self._checkpoint_path(own, flags)
         if path is None:
             self.config = own
@@ -124,10 +134,15 @@ class TrainingCLI(LightningCLI):
             raise CheckpointError(found, "no such file. Run `lightning fit` first, or give --ckpt_path.")
         return str(found)
 
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            raise our_cause(error) or error from None
+
     def after_instantiate_classes(self) -> None:
         if self.checkpoint is not None:
-            self.model.on_load_checkpoint(self.checkpoint)
-            self.model.load_state_dict(self.checkpoint["state_dict"])
+            self.model.restore(self.checkpoint, self.config.ckpt_path)
             check_same_vision(self.model.vision, self.datamodule)
             self.checkpoint = None
 
@@ -212,7 +227,3 @@ def _read_config(path: str) -> dict[str, Any]:
 def _run_of(checkpoint: str) -> str:
     folder = Path(checkpoint).parent
     return str(folder.parent if folder.name == "checkpoints" else folder)
-
-
-def _gist(message: str, program: str) -> str:
-    return f"{message} See `{program} --help`."

@@ -150,11 +150,10 @@ class CRNModule(CaptioningModule):
         pairs = a_few((f"{name} -> {word}" for name, word in pseudo_words.items()), 4)
         say(f"Vocabulary of {len(words):,} words; {len(pseudo_words)} pseudo objects{pairs and ': '}{pairs}")
 
-    def attach(self, data: CaptionDataModule) -> None:
+    def prepare(self, data: CaptionDataModule) -> None:
         if not data.batch_sizes["train"]:
-            raise InputError(
-                "CRN learns from captions, and this data gives it none. It can only predict on these photos."
-            )
+            raise InputError("CRN learns from captions, and this data has none. It can only predict on these photos.")
+        super().prepare(data)
         data.note_long_captions(self.max_train_length, lambda caption: len(split_words(caption)))
 
     def build(self, assets: Assets) -> None:

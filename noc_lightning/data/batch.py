@@ -23,7 +23,7 @@ class Batch:
         boxes: (photos, regions, 4), corners as fractions.
         region_counts: How many regions of each photo are no padding.
         detections: Each photo's detected names, scores and boxes, best first.
-        vectors: Further image vectors that the module asked for, each (photos, its width).
+        vectors: Further image vectors that the module asked for, each (photos, its width); NaN for other photos.
     """
 
     records: list[Record]
@@ -41,6 +41,8 @@ class Batch:
         boxes = np.zeros((*regions.shape[:2], 4), np.float32)
         for row, (own, count) in enumerate(zip(features, counts, strict=True)):
             regions[row, :count], boxes[row, :count] = own.regions, own.boxes
+        examples = {name: vector for own in features for name, vector in own.vectors.items()}
+        unknown = {name: np.full_like(vector, np.nan) for name, vector in examples.items()}
         return cls(
             records=list(records),
             image=_stack([own.image for own in features]),
@@ -48,7 +50,9 @@ class Batch:
             boxes=torch.from_numpy(boxes),
             region_counts=counts,
             detections=[own.detections for own in features],
-            vectors={name: _stack([own.vectors[name] for own in features]) for name in features[0].vectors},
+            vectors={
+                name: _stack([own.vectors.get(name, absent) for own in features]) for name, absent in unknown.items()
+            },
         )
 
     def __len__(self) -> int:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +46,7 @@ def region_work(vision: VisionPipeline, given: Given | None) -> Work:
     def run(records: list[Record], photos: list[Image.Image]) -> list[Entry]:
         pairs = zip(records, photos, strict=True)
         found = None if given is None else [given(record).within(full_size(photo)) for record, photo in pairs]
-        return [_entry(features) for features in vision(photos, found)]
+        return [entry_of(features) for features in vision(photos, found)]
 
     settings = {
         "encoder": vision.encoder.fingerprint(),
@@ -66,7 +65,7 @@ def vector_work(model: ImageTextModel) -> Work:
     return Work("vectors", {"model": model.fingerprint()}, run)
 
 
-def _entry(features: Features) -> Entry:
+def entry_of(features: Features) -> Entry:
     found = features.detections
     names = np.frombuffer(json.dumps(found.names).encode(), np.uint8)
     return {
@@ -154,10 +153,10 @@ class Extractor:
             positions[start : start + self.batch_size].tolist() for start in range(0, len(positions), self.batch_size)
         ]
         with ThreadPoolExecutor() as pool:
-            coming = pool.map(self._load, chunks[0] if chunks else [])
-            for chunk, following in zip_longest(chunks, chunks[1:], fillvalue=[]):
-                ready = dict(zip(chunk, coming, strict=True))
-                coming = pool.map(self._load, following)
+            loading = (zip(chunk, pool.map(self._load, chunk), strict=True) for chunk in chunks)
+            coming = next(loading, None)
+            while coming is not None:
+                ready, coming = dict(coming), next(loading, None)
                 yield ready
 
     def _load(self, position: int) -> Image.Image | PhotoError:

@@ -117,6 +117,8 @@ class CaptionDataModule(LightningDataModule, Part):
         self.seed: int | None = None
         self.image_text_models: Mapping[str, ImageTextModel] = {}
         """Set by a module that wants further image vectors in its training batches."""
+        self.image_text_splits = TRAINING
+        """The splits that it wants them for."""
         self._records: dict[Split, Records] = {}
         self._photos: dict[tuple[Split, str], Photos] = {}
 
@@ -173,6 +175,10 @@ class CaptionDataModule(LightningDataModule, Part):
     def given(self) -> DetectionsFile | None:
         return None if self.detections is None else DetectionsFile(self.locate(self.detections), self.classes)
 
+    def given_for(self, split: Split) -> DetectionsFile | None:
+        """The split's ready detections. Without any, the detector runs."""
+        return self.given
+
     @cached_property
     def region_files(self) -> RegionFiles | None:
         if not self.region_features:
@@ -209,7 +215,7 @@ class CaptionDataModule(LightningDataModule, Part):
                     else f"Check the layout, or set {'' if split == 'train' else 'uncaptioned_'}batch_size to 0"
                 )
                 raise InputError(f"{self.root} has no {split} photos for {type(self).__name__}. {advice}.")
-            if source := self.region_files or self.given:
+            if source := self.region_files or self.given_for(split):
                 source.check_covers(records, split)
         self.check(stage)
         if self.seed is None:
@@ -218,7 +224,7 @@ class CaptionDataModule(LightningDataModule, Part):
 
     def photos(self, split: Split, training: bool = False) -> Photos:
         """The split with its features, which are extracted now where they are missing."""
-        models = self.image_text_models if training else {}
+        models = self.image_text_models if training and split in self.image_text_splits else {}
         key = (split, repr([training, {name: model.spec() for name, model in models.items()}]))
         if key not in self._photos:
             self._photos[key] = self._join(split, training, models)
@@ -240,7 +246,7 @@ class CaptionDataModule(LightningDataModule, Part):
 
         works: dict[str | None, Work] = {name: vector_work(model.to(device)) for name, model in models.items()}
         if self.region_files is None:
-            works = {None: region_work(self.vision.to(device), self.given), **works}
+            works = {None: region_work(self.vision.to(device), self.given_for(split)), **works}
         usable, entries = np.ones(len(records), bool), dict[str | None, Entries]()
         if works:
             extractor = Extractor(self.store, records, split, self.extract_batch_size, on_unreadable)

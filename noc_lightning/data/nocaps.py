@@ -9,6 +9,7 @@ from noc_lightning.catalog import COCO_CLASSES
 from noc_lightning.data.coco import coco_records, download_coco, photo_record
 from noc_lightning.data.formats.caption_files import read_img2dataset
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions
+from noc_lightning.data.formats.detections import DetectionsFile
 from noc_lightning.data.module import CaptionDataModule, Split
 from noc_lightning.data.open_images_folder import OpenImagesFolder, warn_if_only_coco
 from noc_lightning.data.records import Records
@@ -38,6 +39,8 @@ class NocapsDataModule(CaptionDataModule):
         open_images: Open Images' folder. Its validation boxes, where present, are the val photos' true labels.
         extra_captions: Folders of img2dataset output, such as Conceptual Captions (the "XD" setting).
         max_photos: Use, and download, only this many Open Images training photos.
+        coco_detections: Ready detections for the captioned photos alone. COCO's ids overlap nocaps', so one file in
+            COCO's results format cannot serve both.
     """
 
     home = "nocaps"
@@ -49,6 +52,7 @@ class NocapsDataModule(CaptionDataModule):
         open_images: str | Path | None = None,
         extra_captions: list[str] | None = None,
         max_photos: int | None = None,
+        coco_detections: str | Path | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(root, **kwargs)
@@ -57,6 +61,14 @@ class NocapsDataModule(CaptionDataModule):
             self.locate(open_images) if open_images else cache_folder() / "data" / "open-images", self.store
         )
         self.extra_captions, self.max_photos = extra_captions or [], max_photos
+        self.coco_detections = coco_detections
+
+    @cached_property
+    def _given_for_coco(self) -> DetectionsFile | None:
+        return DetectionsFile(self.locate(self.coco_detections), COCO_CLASSES) if self.coco_detections else self.given
+
+    def given_for(self, split: Split) -> DetectionsFile | None:
+        return self._given_for_coco if split == "train" else self.given
 
     @cached_property
     def classes(self) -> Mapping[Any, str]:

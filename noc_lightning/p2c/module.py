@@ -13,7 +13,7 @@ from noc_lightning.base.checkpoint import ENTRY, read_checkpoint
 from noc_lightning.base.module import CaptioningModule
 from noc_lightning.base.stored import Assets
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.data.module import TRAINING, CaptionDataModule
 from noc_lightning.errors import CheckpointError, InputError
 from noc_lightning.limits import MAX_CONSTRAINTS
 from noc_lightning.messages import warn
@@ -195,7 +195,10 @@ class P2CModule(CaptioningModule):
     def attach(self, data: CaptionDataModule) -> None:
         if not self.active_losses:
             raise InputError("Every loss has weight 0, so there is nothing to train.")
-        data.image_text_models = {}
+        # The gate judges uncaptioned photos only, so the others need no vectors unless something else may ask.
+        rewards_captioned = (reward := self.active_rewards.get("association_reward")) and reward.photos != "uncaptioned"
+        may_ask = rewards_captioned or self.arguments.get("extra_losses") or self.arguments.get("extra_rewards")
+        data.image_text_models, data.image_text_splits = {}, TRAINING if may_ask else ("uncaptioned",)
         for loss in self.active_losses.values():
             loss.prepare(self, data)
 

@@ -14,9 +14,9 @@ _DETERMINERS = frozenset(["a", "an", "the", "his", "their", "its", "some"])
 def tag(words: Sequence[str], tagger: str = BUILT_IN) -> list[str]:
     """Penn Treebank tags. `tagger` is `pattern`, or the name of an installed spaCy model."""
     if tagger != BUILT_IN:
+        model = load_tagger(tagger)
         from spacy.tokens import Doc
 
-        model = load_tagger(tagger)
         return [token.tag_ for token in model(Doc(model.vocab, list(words)))]
     tags = [usual_tag(word) for word in words]
     # The lexicon knows one tag a word. A word that closes a phrase opened by a determiner is its noun: "an orange".

@@ -4,8 +4,11 @@ import gzip
 import io
 import os
 import re
+import shutil
+import tempfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -114,18 +117,27 @@ def _read_binary(path: Path) -> tuple[list[str], np.ndarray]:
             count, width = map(int, file.readline().split())
             if count * width * 4 > 1100 * path.stat().st_size:  # more than gzip can have packed
                 raise ValueError(f"its header promises {count:,} vectors of {width}")
-            file.seek(0)
-            # gensim opens what it is given again, and would take a gzip stream's name for a second layer.
-            vectors = KeyedVectors.load_word2vec_format(_Nameless(file), binary=True, unicode_errors="replace")
+        with _as_gensim_takes_it(path) as source:
+            vectors = KeyedVectors.load_word2vec_format(source, binary=True, unicode_errors="replace")
     except (ValueError, MemoryError) as error:
         raise FormatError(path, f"is no whole word2vec file ({first_line(error)}).") from error
     words = [word or "" for word in vectors.index_to_key]
     return words, np.nan_to_num(vectors.vectors)
 
 
-class _Nameless(io.RawIOBase):
-    def __init__(self, file: BinaryIO) -> None:
-        self.read, self.readline = file.read, file.readline  # type: ignore[method-assign,assignment]
+@contextmanager
+def _as_gensim_takes_it(path: Path) -> Iterator[str | int]:
+    """gensim trusts a name's ending. A file whose ending misleads is given by its descriptor, unpacked."""
+    with _open(path) as file:
+        if not isinstance(file, gzip.GzipFile):
+            yield file.fileno()
+        elif path.suffix == ".gz":
+            yield str(path.absolute())
+        else:
+            with tempfile.TemporaryFile() as unpacked:
+                shutil.copyfileobj(file, unpacked)
+                unpacked.seek(0)
+                yield unpacked.fileno()
 
 
 def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:

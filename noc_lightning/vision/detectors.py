@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from noc_lightning.catalog import COCO_CLASSES, caption_name
 from noc_lightning.pretrained import Frozen, fetching
 from noc_lightning.vision.detections import Detections
+from noc_lightning.vision.folding import fold_batch_norms, probe_pixels
 
 _CPU_PIXELS_A_PASS = 500_000  # larger passes fall out of the CPU's cache and get slower
 _MOST_OBLONG = 8
@@ -95,6 +96,7 @@ class FasterRCNNDetector(_NetworkDetector):
             network = get_model(
                 self.name, weights="DEFAULT" if self.pretrained else None, weights_backbone=None, **sizes
             )
+        fold_batch_norms(network.eval().backbone, lambda: network.backbone(probe_pixels(128))["0"])
         return network.to(memory_format=torch.channels_last)
 
     def detect_alike(self, photos: list[Image.Image]) -> list[dict[str, Tensor]]:
@@ -143,6 +145,8 @@ class TransformersDetector(_NetworkDetector):
             network = AutoModelForObjectDetection.from_pretrained(
                 self.name, trust_remote_code=False, dtype=torch.float32
             )
+        probe = probe_pixels(self.processor.size.get("height") or 256)
+        fold_batch_norms(network.eval(), lambda: network(pixel_values=probe).logits)
         return network.to(memory_format=torch.channels_last)
 
     def fetch(self) -> None:

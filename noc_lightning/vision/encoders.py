@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from noc_lightning.pretrained import Frozen, fetching
+from noc_lightning.vision.folding import fold_batch_norms, probe_pixels
 
 
 class Encoder(Frozen):
@@ -97,6 +98,7 @@ class TimmEncoder(Encoder):
             network = timm.create_model(name, pretrained=self.pretrained, num_classes=0, **resized)
         config = timm.data.resolve_model_data_config(network)
         self.size, self.mean, self.std = self._size or config["input_size"][1], config["mean"], config["std"]
+        fold_batch_norms(network.eval(), lambda: network.forward_features(probe_pixels(self.size)))
         return network.to(memory_format=torch.channels_last)
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.module import TRAINING, CaptionDataModule
+from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.p2c.association.base import Association
 from noc_lightning.vision.image_text import ImageTextModel, TransformersClip
 
@@ -53,13 +53,13 @@ class ClipAssociation(Association):
     @cached_property
     def _bank(self) -> tuple[dict[str, int], Tensor]:
         """Evenly spaced training photos, by their files, and their vectors."""
-        parts = [self._data.photos(split, training=True) for split in TRAINING if self._data.batch_sizes[split]]
+        data = self._data
+        parts = [data.photos(split, training=True) for split in data.image_text_splits if data.batch_sizes[split]]
         spaced = [np.linspace(0, len(part) - 1, max(self.bank_size // len(parts), 1), dtype=int) for part in parts]
         chosen = [part[row] for part, rows in zip(parts, spaced, strict=True) for row in np.unique(rows)]
         vectors = np.stack([features.vectors[self._key] for _, features in chosen])
-        return {f"{record.path}{record.span}": row for row, (record, _) in enumerate(chosen)}, torch.from_numpy(
-            vectors
-        ).float()
+        rows = {f"{record.path}{record.span}": row for row, (record, _) in enumerate(chosen)}
+        return rows, torch.from_numpy(vectors).float()
 
     @torch.no_grad()
     def __call__(self, batch: Batch, photos: Sequence[int], captions: Sequence[str]) -> Tensor:
