@@ -1,0 +1,51 @@
+"""What each of two processes runs for `test_devices.py`. One launch serves all stages, since imports are slow."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+from pytorch_lightning import Callback
+
+from noc_lightning import Association
+from tests.helpers import EXPERIMENTS, succeed
+
+
+class KeepWeights(Callback):
+    def on_train_start(self, trainer, module):
+        self.kept = {"start": torch.nn.utils.parameters_to_vector(module.parameters()).detach()}
+
+    def on_train_batch_start(self, trainer, module, batch, batch_idx):
+        self.kept["ids"] = batch.ids
+
+    def on_train_end(self, trainer, module):
+        self.kept["end"] = torch.nn.utils.parameters_to_vector(module.parameters()).detach()
+        torch.save(self.kept, Path(trainer.default_root_dir, f"rank-{trainer.global_rank}.pt"))
+
+
+class OpensOnFirstRank(Association):
+    def __call__(self, batch, photos, captions):
+        paraphrases_win = torch.arange(len(captions), 0, -1.0)
+        return paraphrases_win if os.environ["RANK"] == "0" else -paraphrases_win
+
+
+if __name__ == "__main__":
+    demo, crn_run, p2c_run, folder = map(Path, sys.argv[1:])
+    ranks = ["--trainer.accelerator=cpu", "--trainer.devices=2", "--trainer.strategy=ddp"]
+    ranks += [f"--data.store={folder}/store", "--data.eval_batch_size=4"]
+    short = [*ranks, "--trainer.max_epochs=1", "--trainer.limit_train_batches=2", "--trainer.check_val_every_n_epoch=1"]
+    short.append("--trainer.callbacks=tests.base.two_ranks.KeepWeights")
+    p2c, early = [f"--model.init_from={p2c_run}/checkpoints/last.ckpt"], ["--model.paraphrasing.from_epoch=0"]
+    gate_alone = ["--model.cross_entropy=null", "--model.association=tests.base.two_ranks.OpensOnFirstRank"]
+    for name, stage, flags in [
+        ("", "crn/demo", []),
+        ("", "p2c/demo/1_vivo", p2c),
+        ("", "p2c/demo/2_paraphrase", p2c + early),
+        ("", "p2c/demo/3_reward", p2c),
+        ("one_gate", "p2c/demo/2_paraphrase", p2c + early + gate_alone),
+    ]:
+        succeed("fit", EXPERIMENTS / f"{stage}.yaml", demo, folder / (name or stage), *short, *flags)
+    for name, run in (("crn", crn_run), ("p2c", p2c_run)):
+        flags = [*ranks, f"--data.store={folder}/other-store", f"--ckpt_path={run}/checkpoints/best.ckpt"]
+        for command in ("extract", "test", "predict"):
+            succeed(command, run / "config.yaml", demo, folder / name, *flags)

@@ -1,0 +1,98 @@
+import json
+import re
+import shutil
+
+import pytest
+from PIL import Image
+
+from tests.helpers import EXPERIMENTS, arguments_for, read, write
+
+
+@pytest.fixture
+def photos(demo, tmp_path):
+    for number in (1, 2, 3):
+        write(tmp_path / f"my photos/é {number}.PNG", (demo / f"images/{number:06d}.png").read_bytes())
+    for name in (".DS_Store", "._é 1.PNG", "Thumbs.db"):
+        write(tmp_path / "my photos" / name, b"\0")
+    return tmp_path / "my photos"
+
+
+@pytest.fixture
+def caption(lightning, crn_run):
+    return lambda *arguments: lightning("caption", "--ckpt_path", crn_run / "checkpoints/best.ckpt", *arguments)
+
+
+def test_unreadable_photos_are_named_and_the_rest_captioned(caption, photos, tmp_path):
+    write(photos / "broken.jpg", b"")
+    Image.new("L", (1, 1)).save(photos / "tiny.gif")
+    outcome = caption(photos, "--output", tmp_path / "out.json", "--report", tmp_path / "out.html", "--batch_size=2")
+    rows = read(tmp_path / "out.json")
+    assert (outcome.status, len(rows)) == (2, 4)
+    assert "broken.jpg" in outcome.err
+    assert (rows[1]["file"], rows[1]["objects"][0]["name"]) == (str(photos / "é 1.PNG"), "zebra")
+    assert (tmp_path / "out.html").read_text().count("<article") == 4
+
+
+def test_a_rerun_skips_what_is_done_and_mends_a_cut_row(caption, photos, tmp_path):
+    output = tmp_path / "out.jsonl"
+    caption(photos, "--output", output)
+    lines = output.read_text().splitlines(keepends=True)
+    first = json.dumps(json.loads(lines[0]) | {"caption": "kept"}) + "\n"
+    output.write_text(first + lines[1][:20])
+    assert "2 are left" in caption(photos, "--output", output).err
+    assert output.read_text() == "".join([first, *lines[1:]])
+
+
+def test_a_table_says_what_each_photo_shows(caption, photos, tmp_path):
+    table = write(tmp_path / "known.csv", "file,names\né 1.PNG,okapi\n")
+    lines = caption(photos, "--detections", table).out.splitlines()
+    assert ["okapi" in line for line in lines] == [True, False, False]
+
+
+@pytest.mark.parametrize("finder", ["clip", "owl"])
+def test_either_kind_of_finder(caption, photos, tiny, finder):
+    flags = [photos / "é 1.PNG", "--objects", "okapi", "--finder", tiny / finder]
+    assert "okapi" in caption(*flags, "--threshold", "0").out
+    assert "okapi" not in caption(*flags, "--threshold", "1").out
+
+
+def test_wrong_calls(caption, photos, tmp_path):
+    assert caption(tmp_path / "absent.jpg").refused("absent.jpg")
+    assert caption(photos, "--output", tmp_path / "out.csv").refused(".json or .jsonl")
+    assert caption(photos, "--objects", "absent.txt").refused("absent.txt")
+    assert caption(photos, "--objects", "okapi", "--finder", photos).refused("Cannot load the model")
+    assert caption(photos, "--output", write(tmp_path / "notes.jsonl", '{"mine": 1}\n')).refused("did not write")
+
+
+def test_the_report_of_test_has_the_worst_first(lightning, checkpoint, demo, tmp_path):
+    flags = [f"--ckpt_path={checkpoint}", f"--report={tmp_path}/out.html"]
+    lightning(*arguments_for("test", checkpoint.parent.parent / "config.yaml", demo, tmp_path, *flags))
+    scores = [float(score) for score in re.findall(r"CIDEr ([\d.]+)", (tmp_path / "out.html").read_text())]
+    assert len(scores) == 27
+    assert scores == sorted(scores)
+
+
+@pytest.fixture
+def analyze(lightning, crn_run, demo, tmp_path):
+    def run(name, *flags):
+        flags = [name, f"--ckpt_path={crn_run}/checkpoints/best.ckpt", *flags]
+        assert lightning(*arguments_for("analyze", EXPERIMENTS / "crn/demo.yaml", demo, tmp_path, *flags)).status == 0
+        assert Image.open(tmp_path / f"analyses/{name}.png").width > 500
+        return read(tmp_path / f"analyses/{name}.json")
+
+    return run
+
+
+def test_the_analyses_of_a_split(analyze):
+    ablations = analyze("ablations")
+    assert (len(ablations), ablations["I"]["F1"], ablations["full"]["F1"]) == (6, 0, 1)
+    assert analyze("threshold")["0.15"] == ablations["full"]
+    assert analyze("known-objects", "--objects=dog,car")["mean"] == {"F1": 1}
+    assert analyze("fluency")["entire"]["Adequacy"] == 1
+
+
+def test_naming_a_folder_per_class(analyze, demo, tiny, tmp_path):
+    for name, number in (("zebra", 1), ("n01443537", 2)):
+        shutil.copy(demo / f"images/{number:06d}.png", write(tmp_path / "classes" / name / "1.png", b""))
+    rows = analyze("naming", f"--photos={tmp_path}/classes", f"--finder={tiny}/clip", "--threshold=1")
+    assert rows["detector alone"] == {"Novel": 0.5, "F1": 0.5, "Accuracy": 0.5}

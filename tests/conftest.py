@@ -1,0 +1,102 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from noc_lightning import DemoDataModule
+from noc_lightning.cli.main import main
+from tests import layouts, tiny_models
+from tests.helpers import EXPERIMENTS, QUIET, Outcome, Server, succeed
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+torch.set_num_threads(1)  # tiny tensors, and pytest runs two workers
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def once(tmp_path_factory):
+    """`once(name, make)`: a folder that `make` fills one time for all workers. It also moves the cache there."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def shared_folder(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                make(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NOC_CACHE", str(base / "cache"))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield shared_folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("NOC_SHARED", EXPERIMENTS.parent.parent / "shared"))
+    if not (folder / "coco-sample").is_dir():
+        pytest.skip(f"the real data is not at {folder} (set NOC_SHARED)")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(once):
+    return once("demo", lambda root: DemoDataModule(root, size=180).prepare_data())
+
+
+@pytest.fixture(scope="session")
+def benchmarks(once, demo):
+    """The demo's photos in each benchmark's own layout."""
+    return once("benchmarks", lambda root: layouts.write_all(demo, root))
+
+
+@pytest.fixture(scope="session")
+def tiny(once):
+    """Folders of tiny random models: clip, owl and detr."""
+    return once("tiny", tiny_models.write_all)
+
+
+@pytest.fixture(scope="session")
+def crn_run(once, demo):
+    return once("crn", lambda run: succeed("fit", EXPERIMENTS / "crn/demo.yaml", demo, run, "--trainer.max_epochs=14"))
+
+
+@pytest.fixture(scope="session")
+def p2c_run(once, demo):
+    flags = ["--model.init_from=null", "--trainer.max_epochs=24", "--trainer.check_val_every_n_epoch=24"]
+    late = ["--model.self_training.from_epoch=14", "--model.paraphrasing.from_epoch=22"]
+    return once("p2c", lambda run: succeed("fit", EXPERIMENTS / "p2c/demo/2_paraphrase.yaml", demo, run, *flags, *late))
+
+
+@pytest.fixture(params=["crn", "p2c"])
+def checkpoint(request):
+    return request.getfixturevalue(f"{request.param}_run") / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture
+def lightning(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        quiet = QUIET if arguments and arguments[0] in ("fit", "validate", "test", "predict") else []
+        return Outcome(main([*map(str, arguments), *quiet]), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Server(tmp_path / "served") as running:
+        yield running

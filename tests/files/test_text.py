@@ -1,0 +1,93 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from noc_lightning.errors import FormatError
+from noc_lightning.files.atomic import replacing
+from noc_lightning.files.tables import read_table
+from noc_lightning.files.text import parse_json, read_json, read_text
+from tests.helpers import SAVED_AS, write
+
+COLUMNS = {"file": ["file", "file_name"], "caption": ["caption"]}
+ROWS = [{"file": "é.jpg", "caption": "a café, closed"}, {"file": "b.jpg", "caption": "a dog"}]
+
+
+def rows_of(path):
+    return [row for _, row in read_table(path, COLUMNS, ["file", "caption"])]
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+def test_any_encoding_reads_like_the_clean_file(tmp_path, saved):
+    text = '{\n"caption": "café ’"\n}\n'
+    assert read_json(write(tmp_path / "a.json", SAVED_AS[saved](text))) == {"caption": "café ’"}
+
+
+def test_windows_1252_is_seen_in_the_last_byte(tmp_path):
+    assert read_text(write(tmp_path / "a.txt", b"caf\xe9")) == "café"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'file,caption\né.jpg,"a café, closed"\nb.jpg,a dog\n',
+        "File Name;CAPTION\né.jpg;a café, closed\nb.jpg;a dog",
+        "caption\tfile\tnote\na café, closed\té.jpg\tx\na dog\tb.jpg\n",
+        'My photos, 2026\n\nfile,caption,,\n,,,\n é.jpg , "a café, closed" ,,\n\nfile,caption,,\nb.jpg,a dog,,\n',
+        "sep=;\nfile;caption\né.jpg;a café, closed\nb.jpg;a dog\n",
+    ],
+)
+def test_tables_as_spreadsheets_save_them(tmp_path, text):
+    assert rows_of(write(tmp_path / "a.csv", text)) == ROWS
+
+
+def test_a_tab_separated_caption_may_start_with_a_quote(tmp_path):
+    path = write(tmp_path / "a.tsv", 'file\tcaption\na.jpg\t"stop" on a sign\nb.jpg\t"open\n')
+    assert [row["caption"] for row in rows_of(path)] == ['"stop" on a sign', '"open']
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,caption\na.jpg,a dog, asleep\n", "line 2: 3 cells under 2 columns"),
+        ('file,caption\na.jpg,"a dog\nb.jpg,a cat\n', "line 2: a quote is left open"),
+        ("a.jpg,a dog\n", "no header line"),
+        ("file,caption,caption\na,b,c\n", "two columns are called"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, text, cause):
+    with pytest.raises(FormatError, match=cause):
+        rows_of(write(tmp_path / "a.csv", text))
+
+
+@given(
+    st.lists(st.text(' ab,;"é\n', min_size=1).map(str.strip).filter(bool), min_size=1, max_size=4),
+    st.sampled_from(",;\t"),
+)
+def test_whatever_the_csv_module_writes_is_read_back(tmp_path, captions, delimiter):
+    import csv
+
+    with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter).writerows([["file", "caption"], *(["a.jpg", text] for text in captions)])
+    assert [row["caption"] for row in rows_of(tmp_path / "a.csv")] == captions
+
+
+def test_deep_nesting_is_refused_but_brackets_in_text_are_not():
+    with pytest.raises(FormatError, match="nested more than 100"):
+        parse_json("[" * 1_000_000, "a.json")
+    content = [{"caption": '\\"' + "[{" * 500}] * 200
+    assert parse_json(json.dumps(content), "a.json") == content
+
+
+def test_broken_json_names_the_line(tmp_path):
+    with pytest.raises(FormatError, match=r"a\.json, line 3: not valid JSON"):
+        read_json(write(tmp_path / "a.json", "[\n1,\n]"))
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
+    path = write(tmp_path / "a.txt", "old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
+        draft.write_text("ha")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

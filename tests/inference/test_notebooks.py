@@ -1,0 +1,16 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_and_shows_a_caption(path, tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp() / "notebooks"  # as for a user, later notebooks find the first one's run
+    folder.mkdir(exist_ok=True)
+    notebook = NotebookClient(nbformat.read(path, 4), timeout=600, resources={"metadata": {"path": folder}}).execute()
+    pages = [
+        output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
+    assert any("<mark>" in page for page in pages)

@@ -1,0 +1,111 @@
+import pytest
+import torch
+import transformers
+
+import noc_lightning as noc
+from noc_lightning.p2c.captioner import BertCaptioner, ContextInput
+from noc_lightning.p2c.layers import BertShape, Dropout
+from noc_lightning.p2c.stepper import BertStepper
+from noc_lightning.p2c.weights import load_bert_keys
+
+MASK = 3
+TAGS, CAPTIONS, PHOTOS = [[5, 6, 2], [2]], [[1, 7, 8, 9], [1, 4], [1, 9, 9]], [0, 1, 0]
+
+
+@pytest.fixture
+def bert():
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 24}
+    return transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=12, initializer_range=0.5, **sizes)).eval()
+
+
+@pytest.fixture
+def network(bert):
+    network = BertCaptioner(BertShape(12, 16, 3, 2, 24, 512), 4, MASK).eval()
+    load_bert_keys(network, bert.state_dict(), "bert", with_regions=False)
+    return network
+
+
+@pytest.fixture
+def given(network):
+    return ContextInput(TAGS, torch.randn(2, 3, 10), [2, 3])
+
+
+def published_pass(bert, network, given, photo, caption):
+    """transformers' BERT over caption, tags and regions, with Oscar's mask: the caption's log-probabilities."""
+    tags, regions = given.tags[photo], given.regions[photo, : given.counts[photo]]
+    words = bert.bert.embeddings(
+        torch.tensor([caption + tags]),
+        torch.tensor([[0] * len(caption) + [1] * len(tags)]),
+        torch.tensor([[*range(len(caption)), *range(40, 40 + len(tags))]]),
+    )
+    hidden = torch.cat([words, network.region_norm(network.regions(regions))[None]], dim=1)
+    visible = torch.ones(hidden.shape[1], hidden.shape[1], dtype=torch.bool)
+    visible[:, : len(caption)] = False
+    visible[: len(caption), : len(caption)] = torch.ones(len(caption), len(caption)).tril()
+    hidden = bert.bert.encoder(hidden, torch.where(visible, 0, -1e9)[None, None]).last_hidden_state
+    return bert.cls(hidden)[0, : len(caption)].log_softmax(dim=1)
+
+
+def scored(network, hidden):
+    return network.logits(hidden, network.output_layer(None)).log_softmax(dim=1)
+
+
+def test_it_equals_transformers_bert_given_the_same_mask(bert, network, given):
+    ours = network.read_in_place(network.encode(given), PHOTOS, CAPTIONS, range(9))
+    theirs = [published_pass(bert, network, given, *pair) for pair in zip(PHOTOS, CAPTIONS, strict=True)]
+    assert torch.allclose(scored(network, ours), torch.cat(theirs), atol=1e-4)
+
+
+def test_one_pass_equals_step_by_step(bert, network, given):
+    ours = network.read_ahead(network.encode(given), PHOTOS, CAPTIONS)
+    theirs = [
+        published_pass(bert, network, given, photo, [*caption[: length + 1], MASK])[-1]
+        for photo, caption in zip(PHOTOS, CAPTIONS, strict=True)
+        for length in range(len(caption))
+    ]
+    assert torch.allclose(scored(network, ours), torch.stack(theirs), atol=1e-4)
+
+
+@torch.no_grad()
+def test_cached_equals_uncached_while_beams_are_reordered_and_photos_leave(bert, network, given):
+    step, tokens = BertStepper.begin(network, network.encode(given), 6), torch.ones(2, 1, dtype=torch.long)
+    written = {0: [[1]], 1: [[1]]}
+    for width in (2, 4, 4, 3, 3, 3):
+        theirs = [[published_pass(bert, network, given, p, [*c, MASK])[-1] for c in own] for p, own in written.items()]
+        assert torch.allclose(step(tokens), torch.stack([torch.stack(own) for own in theirs]), atol=1e-4)
+        if width == 3 and len(written) == 2:
+            step, written = step.select(torch.tensor([1])), {1: written[1]}
+        parents, tokens = (torch.randint(most, (len(written), width)) for most in (tokens.shape[1], 12))
+        step.follow(parents)
+        for row, (photo, own) in enumerate(written.items()):
+            written[photo] = [[*own[parent], int(t)] for parent, t in zip(parents[row], tokens[row], strict=True)]
+
+
+@pytest.mark.parametrize("beam_size", [1, 3])
+def test_a_caption_depends_neither_on_its_batch_nor_on_the_truth(p2c_run, demo, beam_size):
+    module = noc.P2CModule.load_from_checkpoint(p2c_run / "checkpoints/last.ckpt", beam_size=beam_size)
+    batch = next(iter(noc.DemoDataModule(demo, eval_batch_size=8).eval_loader("test")))
+    batch.detections[0] = noc.Detections()
+    alone = [module.caption(batch.take([row]).without_truth())[0].text for row in range(len(batch))]
+    assert [caption.text for caption in module.caption(batch)] == alone
+
+
+def test_oscars_checkpoint_keys(demo, tmp_path):
+    data = noc.DemoDataModule(demo)
+    keys = transformers.BertForPreTraining.from_pretrained(demo / "tiny-bert").state_dict()
+    regions = torch.randn(48, data.feature_width + 6)
+    keys |= {"bert.img_embedding.weight": regions, "bert.img_embedding.bias": torch.zeros(48)}
+    torch.save(keys, tmp_path / "pytorch_model.bin")
+    module = noc.P2CModule("tiny-bert", layers=1, oscar_weights=tmp_path, region_norm=False)
+    module.start(data)
+    assert torch.equal(module.writer.network.regions.weight, regions)
+    assert len(module.writer.network.layers) == 1
+    with pytest.raises(noc.InputError, match="region_norm false"):
+        noc.P2CModule("tiny-bert", oscar_weights=tmp_path).start(data)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    values = Dropout(0.2)(torch.ones(100_001))
+    assert ((values == 0).float().mean().item(), values.mean().item()) == pytest.approx((0.2, 1), abs=0.01)

@@ -1,0 +1,173 @@
+"""Training moves what it should."""
+
+import re
+
+import pytest
+import torch
+
+import noc_lightning as noc
+from noc_lightning.p2c.rewards.base import Rollouts
+from noc_lightning.p2c.step import Step
+from tests.helpers import ROOT, trainer
+
+
+class SaysThe(noc.Paraphraser):
+    def fill(self, sentences):
+        return [[word or "the" for word in words] for words in sentences]
+
+
+class Prefers(noc.Association):
+    def __init__(self, word, by):
+        self.word, self.by = word, by
+
+    def __call__(self, batch, photos, captions):
+        return torch.tensor([self.by * caption.split().count(self.word) for caption in captions])
+
+
+@pytest.fixture
+def data(demo):
+    return noc.DemoDataModule(demo, batch_size=8, uncaptioned_batch_size=8)
+
+
+@pytest.fixture
+def trained(p2c_run, data):
+    """A prepared module with the given losses, and a batch for it."""
+
+    def make(**settings):
+        torch.manual_seed(0)
+        usual = {"word_vectors": "vectors.txt", "whole_photo_region": True, "dropout": 0, "max_length": 14}
+        module = noc.P2CModule("tiny-bert", init_from=p2c_run / "checkpoints/last.ckpt", **usual, **settings)
+        module.prepare(data)
+        return module, next(iter(data.train_dataloader()))
+
+    return make
+
+
+def log_probability(module, batch, row, text, skip=0):
+    return Step(module, batch).predict([row], [module.writer.pieces.encode(text)], [skip]).of_targets.sum().item()
+
+
+@pytest.mark.parametrize("loss", [{"vivo": noc.Vivo()}, {"cross_entropy": noc.CrossEntropy("published")}])
+def test_the_masked_losses_fall(data, tmp_path, loss):
+    torch.manual_seed(0)
+    module, batch = noc.P2CModule("tiny-bert", learning_rate=0.005, **loss), next(iter(data.eval_loader("val")))
+    module.prepare(data)
+    (before,) = module.eval().losses(batch).values()
+    trainer(tmp_path, max_epochs=2, limit_val_batches=0).fit(module.train(), data)
+    (after,) = module.eval().losses(batch).values()
+    assert after < 0.8 * before
+
+
+def test_an_open_gate_teaches_the_new_word(trained, monkeypatch):
+    loss = noc.Paraphrasing(SaysThe("tiny-bert"), margin=0.1)
+    module, batch = trained(paraphrasing=loss, association=Prefers("the", 0.5))
+    monkeypatch.setattr(loss, "maskable", lambda words: [0])
+    photo = batch.take([8])
+    expected = -torch.tensor(0.4).tanh() * log_probability(module, photo, 0, "the")
+    assert module.losses(photo)["paraphrasing"].item() == pytest.approx(expected.item(), rel=1e-4)
+
+
+def test_a_closed_gate_gives_no_gradient(trained, data, tmp_path):
+    module, _ = trained(paraphrasing=noc.Paraphrasing(SaysThe("tiny-bert")), association=Prefers("the", -0.5))
+    before = {key: weight.clone() for key, weight in module.state_dict().items()}
+    fitting = trainer(tmp_path, max_steps=2, limit_val_batches=0)
+    fitting.fit(module, data)
+    assert fitting.callback_metrics["train/open_gates"] == 0
+    assert all(torch.equal(weight, before[key]) for key, weight in module.state_dict().items())
+    assert "(gate 0.00)" in (tmp_path / "samples.txt").read_text()
+
+
+def test_nouns_and_object_names_are_never_masked(trained):
+    loss = noc.Paraphrasing(noc.Paraphraser("tiny-bert"), gate="none")
+    pieces = trained(paraphrasing=loss)[0].writer.pieces
+    words = pieces.words(pieces.encode("a zebra is standing on the grass"))
+    assert [words[at].text for at in loss.maskable(words)] == ["a", "is", "standing", "on", "the"]
+    loss.masked = "verbs"
+    assert [words[at].text for at in loss.maskable(words)] == ["standing"]
+
+
+def test_the_policy_gradient_worked_example(trained, monkeypatch):
+    reward = noc.AssociationReward(weight=2, cap=1.5)
+    module, batch = trained(self_critical=noc.SelfCritical(), association_reward=reward, association=Prefers("a", 1))
+    greedy, drawn = (module.writer.pieces.encode(text) for text in ("a dog", "a a a"))
+    monkeypatch.setattr(Step, "sample", lambda *_, **__: [[greedy, drawn]])
+    photo = batch.take([0])
+    log_p = Step(module, photo).predict([0], [[*drawn, module.writer.pieces.end]]).of_targets.sum()
+    assert torch.isclose(module.losses(photo)["self_critical"], -2 * (1.5 - 1) * log_p)
+
+
+def test_a_reward_rises(trained, data, tmp_path):
+    settings = {"association_reward": noc.AssociationReward(), "association": Prefers("there", 1)}
+    module, batch = trained(self_critical=noc.SelfCritical(4), learning_rate=0.002, **settings)
+
+    def share():
+        drawn = [caption for own in Step(module, batch).sample(8) for caption in own]
+        return sum("there" in module.writer.pieces.decode(caption) for caption in drawn) / len(drawn)
+
+    before = share()
+    trainer(tmp_path, max_steps=12, limit_val_batches=0).fit(module, data)
+    assert share() > before + 0.3
+
+
+def test_each_reward_goes_to_its_photos_and_ranks_captions(trained):
+    rewards = {"cider_reward": noc.CiderReward(), "repetition_reward": noc.RepetitionReward()}
+    rewards |= {"association_reward": noc.AssociationReward(), "association": noc.VifidelAssociation()}
+    module, batch = trained(self_critical=noc.SelfCritical(), **rewards)
+    given = {
+        name: [own.applies_to(batch.records[row]) for row in (0, 8)] for name, own in module.active_rewards.items()
+    }
+    assert given == {"cider_reward": [1, 0], "association_reward": [1, 1], "repetition_reward": [0, 1]}
+    rollouts = Rollouts(batch, [0, 0], [batch.references[0][0], "green green green"], [True, True])
+    for reward in module.active_rewards.values():
+        good, bad = reward(rollouts)
+        assert good > bad
+
+
+def test_self_training_teaches_words_that_no_caption_has(p2c_run, demo):
+    module = noc.P2CModule.load_from_checkpoint(p2c_run / "checkpoints/last.ckpt", max_constraints=0)
+    captions = module.caption(next(iter(noc.DemoDataModule(demo).eval_loader("test"))))
+    assert {item.name for caption in captions for item in caption.novel} == {"zebra", "bus", "pizza"}
+
+
+@pytest.mark.parametrize("score", ["cosine", "bank", "batch"])
+def test_clip_scores_use_the_stored_image_vectors(trained, tiny, score):
+    model = noc.TransformersClip(str(tiny / "clip"))
+    association = noc.ClipAssociation(model, score, scale=2, bank_size=1000)
+    module, batch = trained(paraphrasing=noc.Paraphrasing(noc.Paraphraser("tiny-bert")), association=association)
+    records, texts = list(module.association._data.records("uncaptioned")), ["a dog", "a bus"]
+    cosines = model.embed_texts(texts) @ model.embed_images([record.load() for record in records]).T
+    own = [records.index(batch.records[row]) for row in (8, 9)]
+    pair = model.scale * cosines[:, own]
+    expected = {
+        "cosine": cosines[:, own],
+        "bank": (model.scale * cosines).softmax(1)[:, own],
+        "batch": (pair.softmax(0) + pair.softmax(1)) / 2,
+    }
+    assert torch.allclose(association(batch, [8, 9], texts), 2 * expected[score].diagonal(), atol=5e-3)
+
+
+def test_srpl_learns_to_tell_a_photos_caption(trained, data, tmp_path):
+    torch.manual_seed(0)
+    fitting = trainer(tmp_path, max_epochs=6, limit_val_batches=0)
+    fitting.fit(noc.SrplModule(16, 32, min_word_count=1, learning_rate=0.01), data)
+    fitting.save_checkpoint(tmp_path / "srpl.ckpt")
+    association = noc.SrplAssociation(tmp_path / "srpl.ckpt")
+    module, batch = trained(
+        self_critical=noc.SelfCritical(), association_reward=noc.AssociationReward(), association=association
+    )
+    pairs = [(photo, own[0]) for photo in range(8) for own in batch.references[:8]]
+    scores = module.association(batch, *zip(*pairs, strict=True)).view(8, 8)
+    assert (scores.diagonal() > scores.mean(dim=1)).sum() >= 7
+
+
+def test_the_example_in_the_docs(lightning, p2c_run, demo, tmp_path, monkeypatch):
+    page = (ROOT / "docs/extending.md").read_text()
+    for language, name in (("python", "my_parts.py"), ("yaml", "my_parts.yaml")):
+        (tmp_path / name).write_text(re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1])
+    monkeypatch.syspath_prepend(tmp_path)
+    configs = [f"--config={path}" for path in (ROOT / "experiments/p2c/demo/3_reward.yaml", tmp_path / "my_parts.yaml")]
+    flags = [f"--data.root={demo}", f"--trainer.default_root_dir={tmp_path}", "--trainer.max_epochs=1"]
+    assert lightning("fit", *configs, *flags, f"--model.init_from={p2c_run}/checkpoints/last.ckpt").status == 0
+    assert isinstance(noc.Captioner.load(tmp_path / "checkpoints/best.ckpt", trust_classes=True), noc.Captioner)
+    columns = next(tmp_path.glob("logs/*/metrics.csv")).read_text().splitlines()[0].split(",")
+    assert {"train/Brevity", "train/Entropy", "train/association_reward"} <= set(columns)
