@@ -4,7 +4,7 @@
 seed_everything: 0
 trainer:
   default_root_dir: runs/crn-coco-small
-  max_epochs: 10
+  max_epochs: 7
   gradient_clip_val: 5
   num_sanity_val_steps: 0
 model:
@@ -17,7 +17,7 @@ model:
     detections: 8
     dropout: 0.3
     learning_rate: 0.002
-    epoch_decay: 0.85
+    epoch_decay: 0.8
 data:
   class_path: noc_lightning.HeldOutCOCODataModule
   init_args:

@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-import yaml
 from jsonargparse import Namespace
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
@@ -21,7 +20,7 @@ from noc_lightning.cli.run_folder import SaveConfig, check_unclaimed, checkpoint
 from noc_lightning.data.module import TRAINING, CaptionDataModule
 from noc_lightning.errors import CheckpointError, FormatError, InputError, first_line
 from noc_lightning.files.atomic import check_writable
-from noc_lightning.files.text import read_text
+from noc_lightning.files.text import read_yaml
 from noc_lightning.messages import a_few, say
 from noc_lightning.parts import find_class, named_classes
 
@@ -212,13 +211,7 @@ def _extract(model: StoredModule, data: CaptionDataModule, trainer: Trainer) -> 
 
 
 def _read_config(path: str) -> dict[str, Any]:
-    try:
-        config = yaml.safe_load(read_text(path))
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise FormatError(
-            path, f"not valid YAML ({getattr(error, 'problem', None) or first_line(error)}).", mark and mark.line + 1
-        ) from error
+    config = read_yaml(path)
     if not isinstance(config, dict):
         raise FormatError(path, "is no config: it must have `model`, `data` or `trainer` sections.")
     return config

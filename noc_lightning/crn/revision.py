@@ -17,6 +17,7 @@ from noc_lightning.vision.detections import Detections
 
 Variant = Literal["full", "primary", "random", "without_perplexity", "without_visual", "without_semantic"]
 _POSITIONS_WITHOUT_PERPLEXITY = 2
+_NO_THINGS = grammar.PEOPLE | grammar.PLACES
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Revision(Part):
         min_score: The least score of a proposed detection.
         min_area: The least share of the photo that it covers.
         keep_people: Never replace a word for a person.
+        keep_places: Never replace a word for a place, such as "street" or "kitchen".
         add_unplaced: Add a proposed object that finds no word at the end: "... with a kite".
         joint_weight: Propose every detection, and rank pairs by cosine + this weight x visual match.
     """
@@ -76,6 +78,7 @@ class Revision(Part):
         min_score: float = 0.0,
         min_area: float = 0.0,
         keep_people: bool = False,
+        keep_places: bool = False,
         add_unplaced: bool = False,
         joint_weight: float | None = None,
     ) -> None:
@@ -83,7 +86,7 @@ class Revision(Part):
         self.min_similarity, self.skip_named = min_similarity, skip_named
         self.nouns_only, self.agreement, self.restore_pseudo_words = nouns_only, agreement, restore_pseudo_words
         self.novel_only, self.keep_detected = novel_only, keep_detected
-        self.keep_people, self.add_unplaced = keep_people, add_unplaced
+        self.keep_people, self.keep_places, self.add_unplaced = keep_people, keep_places, add_unplaced
         self.min_score, self.min_area, self.joint_weight = min_score, min_area, joint_weight
 
     def __call__(self, draft: Draft, lexicon: Lexicon, wanted: Sequence[Wanted] = ()) -> tuple[str, CRNTrace]:
@@ -132,6 +135,8 @@ class Revision(Part):
         """Every proposed object with every word that it could replace."""
         if self.keep_people:
             places = [position for position in places if sentence.slots[position] not in grammar.PEOPLE]
+        if self.keep_places:
+            places = [position for position in places if sentence.slots[position] not in grammar.PLACES]
         if self.keep_detected is not None:
             sure = draft.detections.best(None, self.keep_detected).names
             places = [position for position in places if not any(sentence.says(position, name) for name in sure)]
@@ -170,7 +175,7 @@ class Revision(Part):
             Proposal(name, at, 1.0, 1.0, 1.0, True) for start, end, name in said.values() for at in range(start, end)
         ]
         taken = {pair.position for pair in kept}
-        places = [at for at in sentence.nouns if at not in taken and sentence.slots[at] not in grammar.PEOPLE]
+        places = [at for at in sentence.nouns if at not in taken and sentence.slots[at] not in _NO_THINGS]
         nouns = lexicon.vectors.of(sentence.slots[position] for position in places)
         pairs, must_stand = [], []
         for wish in (wish for wish in wanted if wish.object.name not in said):

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
-from noc_lightning.errors import FormatError
+from noc_lightning.errors import FormatError, first_line
 from noc_lightning.limits import MAX_JSON_DEPTH
 
 PathLike = str | os.PathLike[str]
@@ -77,6 +78,28 @@ def read_json(path: PathLike) -> Any:
 
 def read_json_lines(path: PathLike) -> list[tuple[int, Any]]:
     return [(number, parse_json(line, path, number)) for number, line in read_lines(path)]
+
+
+class _PlainYaml(yaml.SafeLoader):
+    """Dates stay text: a run's folder may well be called 2026-01-31."""
+
+
+_PlainYaml.add_constructor("tag:yaml.org,2002:timestamp", _PlainYaml.construct_yaml_str)
+
+
+def read_yaml(path: PathLike) -> Any:
+    """What JSON could hold too."""
+    text = read_text(path).replace("\u00a0", " ")
+    try:
+        content = yaml.load(text, _PlainYaml)
+        size = 0
+        for piece in json.JSONEncoder().iterencode(content):
+            if (size := size + len(piece)) > 100 * len(text) + 100:
+                raise ValueError("its aliases expand without end")
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        cause, mark = getattr(error, "problem", None) or first_line(error), getattr(error, "problem_mark", None)
+        raise FormatError(path, f"not valid YAML ({cause}).", mark and mark.line + 1) from error
+    return content
 
 
 def parse_json(text: str, path: PathLike, line: int | None = None) -> Any:

@@ -28,6 +28,11 @@ PEOPLE = _words(
     "person people man men woman women boy boys girl girls child children kid kids guy lady player players baby family"
 )
 
+PLACES = _words(
+    """street streets road roads sidewalk highway city town park field fields beach ocean sea water river lake forest hill
+    slope mountain sky air ground floor grass snow court room bedroom bathroom kitchen office restaurant station airport
+    area yard zoo"""
+)
 _UNCOUNTED = _words(
     """asparagus bread broccoli cabinetry cheese clothing coffee cream equipment food footwear furniture guacamole juice
     kitchenware lavender luggage milk pasta popcorn seafood sushi swimwear tableware tape tea wine"""

@@ -106,6 +106,7 @@ def test_the_threshold_is_relative_by_default_and_the_trace_tells_all():
         ("a dog park", "zebra", {"nouns_only": True}, "a dog park"),
         ("a pony", "pizza", {"restore_pseudo_words": True}, "a horse"),
         ("a man", "person", {"keep_people": True}, "a man"),
+        ("a field", "kitchen", {"keep_places": True}, "a field"),
         ("a kitchen", "pizza", {"add_unplaced": True}, "a kitchen with a pizza"),
     ],
 )

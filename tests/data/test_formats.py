@@ -63,6 +63,11 @@ def test_a_file_name_that_fits_two_photos_is_refused(tmp_path):
         ("d.json", [{"image_id": 42, "category_id": 24, "bbox": [20, 10, 80, 40], "score": 0.5}], [0.1, 0.1, 0.5, 0.5]),
         ("labels/000042.txt", "22 0.3 0.3 0.4 0.4 0.5\n", [0.1, 0.1, 0.5, 0.5]),
         ("d.tsv", '42\t[{"class": "Zebra", "rect": [20, 10, 100, 50], "conf": 0.5}]\n', [0.1, 0.1, 0.5, 0.5]),
+        (
+            "d.tsv",
+            '"42"\t"[{""class"": ""Zebra"", ""rect"": [20, 10, 100, 50], ""conf"": 0.5}]"\r\n'.encode("utf-16"),
+            [0.1, 0.1, 0.5, 0.5],
+        ),
         ("d.csv", "File;Objects;Score\n000042.jpg;zebra;0,5\n", [0, 0, 1, 1]),
     ],
 )
@@ -71,6 +76,15 @@ def test_detections_in_any_form(tmp_path, name, content, box):
     given = DetectionsFile(tmp_path / name.split("/")[0], COCO_CLASSES)
     found = given(Record(42, "photos/000042.jpg")).within((200, 100))
     assert found.rows() == [{"name": "zebra", "score": 0.5, "box": box}]
+
+
+def test_an_unknown_split_or_an_empty_class_name_is_refused(tmp_path):
+    photo = {"cocoid": 1, "filepath": "a", "filename": "b", "sentences": []}
+    assert list(read_karpathy(write(tmp_path / "k.json", {"images": [photo | {"split": " RESTVAL"}]}))) == ["train"]
+    with pytest.raises(InputError, match="'trian' is none of"):
+        read_karpathy(write(tmp_path / "k.json", {"images": [photo | {"split": "trian"}]}))
+    with pytest.raises(InputError, match=r"i\.json: '' is no class name"):
+        coco.read_instances(write(tmp_path / "i.json", {"categories": [{"id": 1, "name": ""}], "annotations": []}))
 
 
 def test_yolo_ids_in_a_coco_file_are_named_as_such(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from noc_lightning.errors import FormatError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.files.tables import read_table
-from noc_lightning.files.text import parse_json, read_json, read_text
+from noc_lightning.files.text import parse_json, read_json, read_text, read_yaml
 from tests.helpers import SAVED_AS, write
 
 COLUMNS = {"file": ["file", "file_name"], "caption": ["caption"]}
@@ -78,6 +78,29 @@ def test_deep_nesting_is_refused_but_brackets_in_text_are_not():
         parse_json("[" * 1_000_000, "a.json")
     content = [{"caption": '\\"' + "[{" * 500}] * 200
     assert parse_json(json.dumps(content), "a.json") == content
+
+
+def test_a_date_in_yaml_stays_text(tmp_path):
+    assert read_yaml(write(tmp_path / "c.yaml", "a: 2026-01-31\nb:\u00a02020-13-45")) == {
+        "a": "2026-01-31",
+        "b": "2020-13-45",
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a:\n\tb: 1",
+        "a: &a [*a]",
+        "a: !!set {b}",
+        "[" * 5000,
+        "".join(f"k{n}: &{n} [{f'*{n - 1}, ' * 9 * (n > 0)}]\n" for n in range(20)),
+    ],
+    ids=["tab", "loop", "set", "deep", "aliases"],
+)
+def test_yaml_that_is_no_plain_data_is_refused(tmp_path, text):
+    with pytest.raises(FormatError, match="not valid YAML"):
+        read_yaml(write(tmp_path / "c.yaml", text))
 
 
 def test_broken_json_names_the_line(tmp_path):

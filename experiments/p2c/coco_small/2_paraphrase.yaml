@@ -4,7 +4,7 @@
 seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-coco-small/2_paraphrase
-  max_epochs: 4
+  max_epochs: 3
   gradient_clip_val: 1
   num_sanity_val_steps: 0
   log_every_n_steps: 10
@@ -21,11 +21,11 @@ model:
     cross_entropy: {label_smoothing: 0.1}
     paraphrasing:
       paraphraser: {name: google-bert/bert-base-uncased}
-      from_epoch: 3
-    self_training: {weight: 0.2, from_epoch: 3}  # beyond the paper
+      from_epoch: 2
+    self_training: {weight: 0.2, from_epoch: 2}  # beyond the paper
     learning_rate: 0.0003
     warmup_steps: 60
-    epoch_decay: 0.6
+    epoch_decay: 0.55
     weight_decay: 0.05
     beam_size: 3
     max_constraints: 1

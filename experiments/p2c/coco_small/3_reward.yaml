@@ -5,6 +5,7 @@ seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-coco-small/3_reward
   max_epochs: 1
+  limit_train_batches: 100
   gradient_clip_val: 1
   num_sanity_val_steps: 0
   log_every_n_steps: 10

@@ -20,8 +20,6 @@ _COLUMNS = {
     "caption": ("caption", "captions", "text", "description", "sentence", "comment", "raw"),
     "split": ("split", "subset"),
 }
-_SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test"}
-_SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 
 
 class CaptionRow(NamedTuple):
@@ -49,16 +47,12 @@ def read_caption_file(path: Path) -> list[CaptionRow]:
         rows = list(read_table(path, _COLUMNS, ["file", "caption"]))
     photos: dict[str, CaptionRow] = {}
     for line, row in rows:
-        file, written = (
-            str(row["file"]).strip().replace("\\", "/").removeprefix("./"),
-            str(row["split"] or "").strip().lower(),
-        )
+        file = str(row["file"]).strip().replace("\\", "/").removeprefix("./")
         if not file:
             raise FormatError(path, "this row names no file.", line)
-        if written and written not in _SPLITS:
-            raise FormatError(path, f"the split {written[:30]!r} is none of train, val and test.", line)
-        photo = photos.setdefault(file, CaptionRow(file, [], _SPLITS.get(written)))
-        if written and photo.split != _SPLITS[written]:
+        split = fields.split(row["split"], path, line) if row["split"] else None
+        photo = photos.setdefault(file, CaptionRow(file, [], split))
+        if split and photo.split != split:
             raise FormatError(path, f"the rows of {file} give it different splits.", line)
         texts = row["caption"] if isinstance(row["caption"], list) else [row["caption"] or ""]
         photo.captions.extend(filter(None, (fields.caption(text, path, file) for text in texts)))

@@ -114,8 +114,8 @@ def _photos(content: Any, path: PathLike) -> dict[str, CocoPhoto]:
 def _classes(content: Any, path: PathLike) -> dict[int, str]:
     rows = fields.listed(fields.optional(content, "categories") or [], path, "'categories'")
     return {
-        int(fields.number(fields.get(row, "id", path, "a category"), path, "a category's id")): caption_name(
-            str(fields.get(row, "name", path, "a category"))
+        int(fields.number(fields.get(row, "id", path, "a category"), path, "a category's id")): fields.class_name(
+            caption_name(str(fields.get(row, "name", path, "a category"))), path
         )
         for row in rows
     }
@@ -124,7 +124,7 @@ def _classes(content: Any, path: PathLike) -> dict[int, str]:
 def _class_name(row: Any, classes: Mapping[int, str], path: PathLike) -> str:
     for key in ("category", "category_name", "name"):
         if isinstance(row.get(key), str) and row[key].strip():
-            return row[key].strip()
+            return fields.class_name(row[key], path)
     number = int(fields.number(fields.get(row, "category_id", path, "a box"), path, "a category's id"))
     if number not in classes:
         hint = (

@@ -7,15 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from noc_lightning.catalog import COCO_CLASSES, caption_name
 from noc_lightning.data.formats import coco, fields
 from noc_lightning.data.formats.offsets import record_keys
 from noc_lightning.data.records import Record, Records, id_key
 from noc_lightning.errors import FormatError, first_line
 from noc_lightning.files.tables import read_table
-from noc_lightning.files.text import parse_json, read_lines, read_text, reading
+from noc_lightning.files.text import encoding_of, parse_json, read_lines, read_yaml, reading
 from noc_lightning.messages import a_few, say
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections, GivenDetections
 
@@ -86,7 +84,10 @@ class DetectionsFile:
 def label_row(path: Path, cells: list[bytes]) -> Detections:
     """Oscar's key, tab, and JSON list of `class`, `rect` and `conf`. Boxes stay in pixels."""
     key = cells[0][:40].decode(errors="replace")
-    content = parse_json(cells[-1].decode(errors="replace"), f"{path}, row {key}")
+    text = cells[-1].decode(errors="replace")
+    if text.startswith('"'):  # written by a CSV library
+        text = text[1:-1].replace('""', '"')
+    content = parse_json(text, f"{path}, row {key}")
     rows = fields.listed(
         fields.optional(content, "objects") if isinstance(content, dict) else content, path, f"the labels of {key}"
     )
@@ -96,18 +97,21 @@ def label_row(path: Path, cells: list[bytes]) -> Detections:
     return Detections(names, scores, boxes).take(row for row, name in enumerate(names) if any(map(str.isalnum, name)))
 
 
-def _is_label_tsv(path: Path) -> bool:
+def _start_of(path: Path) -> bytes:
     with reading(path), path.open("rb") as file:
-        return re.match(rb"\s*[^\t\n]+\t[\[{]", file.read(1024)) is not None
+        return file.read(1 << 20)
+
+
+def _is_label_tsv(path: Path) -> bool:
+    start = _start_of(path)
+    return re.match(r'\s*[^\t\n]+\t"?[\[{]', start.decode(encoding_of(start), "replace")) is not None
 
 
 def _read_labels(path: Path) -> dict[str, GivenDetections]:
-    with path.open("rb") as file:
-        rows = (line.strip().split(b"\t") for line in file if line.strip())
-        return {
-            id_key(cells[0].decode("utf-8-sig", "replace")): GivenDetections(label_row(path, cells), True)
-            for cells in rows
-        }
+    """Line by line, since Open Images' labels are gigabytes."""
+    with path.open(encoding=encoding_of(_start_of(path)), errors="replace") as file:
+        rows = (line.strip().encode().split(b"\t") for line in file if line.strip())
+        return {id_key(cells[0].decode().strip('"')): GivenDetections(label_row(path, cells), True) for cells in rows}
 
 
 def _read_names(path: Path) -> dict[str, GivenDetections]:
@@ -167,12 +171,10 @@ def _yolo_classes(folder: Path) -> dict[int, str]:
         return dict(enumerate(COCO_CLASSES.values()))
     if path.suffix != ".yaml":
         return {number: name for number, (_, name) in enumerate(read_lines(path))}
+    names = fields.get(read_yaml(path), "names", path, "the file")
     try:
-        names = fields.get(yaml.safe_load(read_text(path)), "names", path, "the file")
         return {
             int(number): str(name) for number, name in (names.items() if isinstance(names, dict) else enumerate(names))
         }
-    except FormatError:
-        raise
-    except (yaml.YAMLError, ValueError, TypeError) as error:
+    except (ValueError, TypeError) as error:
         raise FormatError(path, f"has no list of `names` ({first_line(error)}).") from error

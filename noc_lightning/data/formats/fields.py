@@ -6,7 +6,10 @@ from typing import Any
 from noc_lightning.data.records import PhotoId
 from noc_lightning.errors import FormatError
 from noc_lightning.files.text import PathLike
-from noc_lightning.limits import MAX_CAPTION_CHARACTERS
+from noc_lightning.limits import MAX_CAPTION_CHARACTERS, MAX_NAME_CHARACTERS
+
+_SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 
 
 def get(row: Any, name: str, path: PathLike, where: str) -> Any:
@@ -38,6 +41,12 @@ def photo_id(value: Any, path: PathLike) -> PhotoId:
     return value
 
 
+def split(value: Any, path: PathLike, line: int | None = None) -> str:
+    if (written := str(value).strip().lower()) not in _SPLITS:
+        raise FormatError(path, f"the split {written[:30]!r} is none of train, val and test.", line)
+    return _SPLITS[written]
+
+
 def caption(value: Any, path: PathLike, owner: object) -> str:
     """The caption on one line, with single spaces."""
     if not isinstance(value, str):
@@ -46,6 +55,15 @@ def caption(value: Any, path: PathLike, owner: object) -> str:
         raise FormatError(path, f"the caption of {owner} has more than {MAX_CAPTION_CHARACTERS:,} characters.")
     # JSON can spell half of a surrogate pair, which nothing downstream can encode.
     return " ".join(value.encode(errors="replace").decode().split())
+
+
+def class_name(value: Any, path: PathLike) -> str:
+    name = " ".join(str(value).encode(errors="replace").decode().split())
+    if not any(map(str.isalnum, name)) or len(name) > MAX_NAME_CHARACTERS:
+        raise FormatError(
+            path, f"{name[:40]!r} is no class name: it needs a letter, and {MAX_NAME_CHARACTERS} at most."
+        )
+    return name
 
 
 def number(value: Any, path: PathLike, what: str, line: int | None = None) -> float:

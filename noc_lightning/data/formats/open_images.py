@@ -17,7 +17,7 @@ from noc_lightning.errors import FormatError, first_line
 from noc_lightning.files.tables import DELIMITERS, find_header, missing_header, read_table, split_rows
 from noc_lightning.files.text import encoding_of, read_json, read_text, reading
 
-_MID = re.compile(r"/[mg]/\w+")
+_MID = re.compile(r"/[mgMG]/\w+")
 _SMALL_FILE_BYTES = 1 << 22
 _BLOCK_BYTES = 1 << 24
 
@@ -30,7 +30,7 @@ def read_class_names(path: Path) -> dict[str, str]:
         if _MID.fullmatch(cells[0]):
             if not any(map(str.isalnum, name := caption_name(" ".join(cells[1:2])))):
                 raise FormatError(path, f"the class {cells[0]} has no name.", line)
-            names[cells[0]] = known.get(cells[0], name)
+            names[cells[0].lower()] = known.get(cells[0].lower(), name)
     if not names:
         raise FormatError(path, "has no rows such as `/m/011k07,Tortoise`.")
     return names

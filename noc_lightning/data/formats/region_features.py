@@ -8,13 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from noc_lightning.data.formats.detections import DetectionsFile, label_row
 from noc_lightning.data.formats.offsets import KeyedRows
 from noc_lightning.data.records import Record, Records
 from noc_lightning.errors import FormatError, first_line
-from noc_lightning.files.text import read_text
+from noc_lightning.files.text import read_yaml
 from noc_lightning.messages import a_few
 from noc_lightning.vision.detections import Detections, GivenDetections
 from noc_lightning.vision.photos import full_size
@@ -89,10 +88,7 @@ def _size(record: Record, labels: Detections, boxes: np.ndarray) -> tuple[int, i
 
 
 def _named_in(path: Path) -> dict[str, Path]:
-    try:
-        content = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise FormatError(path, f"not valid YAML ({first_line(error)}).") from error
+    content = read_yaml(path)
     if not isinstance(content, dict) or not content.get("feature"):
         raise FormatError(path, "names no `feature` file.")
     return {kind: path.parent / str(content[kind]) for kind in ("feature", "label") if content.get(kind)}

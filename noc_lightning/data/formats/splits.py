@@ -60,7 +60,6 @@ def read_karpathy(path: Path) -> dict[str, list[KarpathyPhoto]]:
         sentences = fields.listed(fields.get(row, "sentences", path, where), path, "'sentences'")
         captions = [fields.caption(fields.get(sentence, "raw", path, where), path, where) for sentence in sentences]
         file = f"{fields.get(row, 'filepath', path, where)}/{fields.get(row, 'filename', path, where)}"
-        splits[str(fields.get(row, "split", path, where)).replace("restval", "train")].append(
-            KarpathyPhoto(photo_id, file, captions)
-        )
+        split = fields.split(fields.get(row, "split", path, where), path)
+        splits[split].append(KarpathyPhoto(photo_id, file, captions))
     return splits

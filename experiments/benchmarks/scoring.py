@@ -1,0 +1,61 @@
+"""Scores, against pycocoevalcap, on Karpathy test's references and a real system's captions."""
+
+import contextlib
+import io
+
+import numpy as np
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
+from timing import Bench, Seconds, require
+
+from noc_lightning.data.formats.coco import read_captions, read_results
+from noc_lightning.metrics import CiderScorer, java, ngrams
+from noc_lightning.metrics.base import Sample
+from noc_lightning.metrics.suite import ENTIRE, Suite
+from noc_lightning.text import tokenizer
+
+
+def _samples(bench: Bench) -> list[Sample]:
+    photos = read_captions(bench.data / "benchmark-files/karpathy_test_references.json")
+    results = read_results(bench.data / "benchmark-files/karpathy_test_results.json")
+    return [Sample(key, caption, photos[key].captions) for key, caption in results.items()]
+
+
+def cider_reward(bench: Bench) -> Seconds:
+    """The baseline is given tokens, and ours plain text. Ours has prepared all 5,000 photos, outside the timing."""
+    samples = _samples(bench)
+    captions, photos = [sample.caption for sample in samples[:320]], [*range(64)] * 5
+    references = {row: [" ".join(tokenizer.tokenize(text)) for text in samples[row].references] for row in range(64)}
+    tokens = [[" ".join(tokenizer.tokenize(caption))] for caption in captions]
+
+    def baseline() -> np.ndarray:
+        rounds = (dict(enumerate(tokens[start : start + 64])) for start in range(0, 320, 64))
+        return np.concatenate([Cider().compute_score(references, own)[1] for own in rounds])
+
+    alike = CiderScorer((sample.references for sample in samples[:64]), count_end=False)
+    require(np.allclose(alike(captions, photos), baseline()), "their rewards")
+    scorer = CiderScorer(sample.references for sample in samples)
+    return bench.race(lambda: scorer(captions, photos), baseline, rounds=5)
+
+
+def score(bench: Bench) -> Seconds:
+    java.pycocoevalcap_folder()  # its tokenizer needs Java
+    samples, scores = _samples(bench), {}
+
+    def ours() -> None:
+        tokenizer._split.cache_clear()
+        ngrams._word_code.cache_clear()
+        scores["ours"] = list(Suite(java=False).scores(samples)[ENTIRE].values())[:6]
+
+    def baseline() -> None:
+        references = PTBTokenizer().tokenize({s.id: [{"caption": text} for text in s.references] for s in samples})
+        captions = PTBTokenizer().tokenize({s.id: [{"caption": s.caption}] for s in samples})
+        with contextlib.redirect_stdout(io.StringIO()):
+            bleu, rouge, cider = (kind().compute_score(references, captions)[0] for kind in (Bleu, Rouge, Cider))
+        scores["baseline"] = [*bleu, rouge, cider]
+
+    seconds = bench.race(ours, baseline)
+    require(np.allclose(scores["ours"], scores["baseline"], atol=1e-4), "their scores")
+    return seconds
