@@ -31,6 +31,7 @@ model:
       restore_pseudo_words: true
       novel_only: true
       keep_people: true
+      keep_places: true
       keep_detected: 0.99
       add_unplaced: true
       joint_weight: 0

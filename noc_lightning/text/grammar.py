@@ -29,9 +29,9 @@ PEOPLE = _words(
 )
 
 PLACES = _words(
-    """street streets road roads sidewalk highway city town park field fields beach ocean sea water river lake forest hill
-    slope mountain sky air ground floor grass snow court room bedroom bathroom kitchen office restaurant station airport
-    area yard zoo"""
+    """street streets road roads sidewalk highway city town park field fields beach ocean sea water river lake forest
+    hill slope mountain sky air ground floor grass snow court room bedroom bathroom kitchen office restaurant station
+    airport area yard zoo"""
 )
 _UNCOUNTED = _words(
     """asparagus bread broccoli cabinetry cheese clothing coffee cream equipment food footwear furniture guacamole juice
