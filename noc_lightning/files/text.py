@@ -84,7 +84,7 @@ class _PlainYaml(yaml.SafeLoader):
     """Dates stay text: a run's folder may well be called 2026-01-31."""
 
 
-_PlainYaml.add_constructor("tag:yaml.org,2002:timestamp", _PlainYaml.construct_yaml_str)
+_PlainYaml.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_yaml(path: PathLike) -> Any:
