@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import torch.distributed as distributed
 
@@ -15,9 +16,10 @@ from noc_lightning.metrics.suite import ENTIRE, Scores, Suite
 from noc_lightning.metrics.tables import print_scores
 
 Results = list[tuple[Record, Caption]]
+Written = TypeVar("Written")
 
 
-def gather(batches: list[Results]) -> Results:
+def gather(batches: list[list[tuple[Record, Written]]]) -> list[tuple[Record, Written]]:
     """All ranks' results in the data's order. The photos that pad DDP's last batches count once."""
     by_rank = [batches]
     if distributed.is_initialized():

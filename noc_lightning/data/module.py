@@ -280,8 +280,9 @@ class CaptionDataModule(LightningDataModule, Part):
     def predict_dataloader(self) -> DataLoader[Batch]:
         return self.eval_loader(self.splits("predict")[0])
 
-    def eval_loader(self, split: Split) -> DataLoader[Batch]:
-        photos = self.photos(split)
+    def eval_loader(self, split: Split, training: bool = False) -> DataLoader[Batch]:
+        """The split in its order. For `training`, unreadable photos are skipped and CLIP's vectors are there."""
+        photos = self.photos(split, training)
         plan = BatchPlan([len(photos)], [self.eval_batch_size], None, *self._place())
         return DataLoader(Batches([photos]), sampler=plan, **self._loader_settings())
 

@@ -1,11 +1,13 @@
 """Training moves what it should."""
 
 import re
+from dataclasses import replace
 
 import pytest
 import torch
 
 import noc_lightning as noc
+from noc_lightning.p2c.losses import self_training
 from noc_lightning.p2c.rewards.base import Rollouts
 from noc_lightning.p2c.step import Step
 from tests.helpers import ROOT, trainer
@@ -127,6 +129,32 @@ def test_self_training_teaches_words_that_no_caption_has(p2c_run, demo):
     module = noc.P2CModule.load_from_checkpoint(p2c_run / "checkpoints/last.ckpt", max_constraints=0)
     captions = module.caption(next(iter(noc.DemoDataModule(demo).eval_loader("test"))))
     assert {item.name for caption in captions for item in caption.novel} == {"zebra", "bus", "pizza"}
+
+
+def test_self_training_puts_the_name_in_a_stand_ins_place(trained, monkeypatch):
+    module, batch = trained(self_training=noc.SelfTraining(stand_ins=3))
+    photo, pieces, asked = batch.take([8]), module.writer.pieces, []
+    photo.detections[0] = noc.Detections(["zebra", "cat"], [1, 1], [(0, 0, 1, 1)] * 2)
+    photo.records[0] = replace(photo.records[0], labels=["zebra"])
+
+    def search(*arguments):
+        asked.extend(map(pieces.decode, arguments[-1][0][0]))
+        return [pieces.encode("two horses standing on the grass")]
+
+    monkeypatch.setattr(self_training, "beam_search", search)
+    ((_, text),) = module.active_losses["self_training"].write(Step(module, photo))
+    assert text == "two zebras standing on the grass"
+    assert set(asked) == {"zebra", "zebras", "horse", "horses", "dog", "dogs"}
+
+
+def test_self_training_keeps_its_first_captions(trained, data, tmp_path):
+    module, batch = trained(self_training=noc.SelfTraining(), learning_rate=0.05)
+    module.losses(batch)
+    first = dict(module.assets["forced_captions"])
+    fitting = trainer(tmp_path, max_steps=3, limit_val_batches=0)
+    fitting.fit(module, data)
+    fitting.save_checkpoint(tmp_path / "last.ckpt")
+    assert first and noc.P2CModule.load_from_checkpoint(tmp_path / "last.ckpt").assets["forced_captions"] == first
 
 
 @pytest.mark.parametrize("score", ["cosine", "bank", "batch"])

@@ -21,8 +21,9 @@ model:
     cross_entropy: {label_smoothing: 0.1}
     paraphrasing:
       paraphraser: {name: google-bert/bert-base-uncased}
+      weight: 0.05  # a sum over changed words, beside a mean over some 700 tokens
       from_epoch: 2
-    self_training: {weight: 0.2, from_epoch: 2}  # beyond the paper
+    self_training: {weight: 0.1, stand_ins: 3, from_epoch: 2}  # beyond the paper
     learning_rate: 0.0003
     warmup_steps: 60
     epoch_decay: 0.55

@@ -24,7 +24,7 @@ model:
     cider_reward: {weight: 1}
     association_reward: {weight: 1, photos: uncaptioned}  # SigLIP's text tower is slow on a CPU
     repetition_reward: {weight: 0.5, cap: 0.5}
-    self_training: {weight: 0.05}  # beyond the paper
+    self_training: {weight: 0.02, stand_ins: 3}  # beyond the paper
     learning_rate: 0.00004
     warmup_steps: 10
     epoch_decay: 0.5

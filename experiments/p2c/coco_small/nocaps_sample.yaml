@@ -20,7 +20,7 @@ model:
     whole_photo_region: true
     output_words: captions
     cross_entropy: {label_smoothing: 0.1}
-    self_training: {weight: 0.2}  # beyond the paper
+    self_training: {weight: 0.1}  # beyond the paper
     learning_rate: 0.00002
     warmup_steps: 5
     beam_size: 3
