@@ -187,7 +187,12 @@ class CRNModule(CaptioningModule):
         terms = {"caption": cross_entropy(logits, words[:, 1:][written], label_smoothing=self.label_smoothing)}
         if self.network.perplexity is not None:
             terms["perplexity"] = self.network.perplexity.loss(hidden[written], novel[:, 1:][written])
-            found, log_matches = self._match(batch, hidden, photos)
+            # An object that no caption names would always be the wrong answer, and the matcher would learn to shun it.
+            known = [
+                own.take(row for row, name in enumerate(own.names) if not self.is_novel(name))
+                for own in batch.detections
+            ]
+            found, log_matches = self._match(batch, known, hidden, photos)
             right = torch.zeros(log_matches.shape, dtype=torch.bool).numpy()
             for row, (caption, photo) in enumerate(zip(captions, owners, strict=True)):
                 for position, name in enumerate(caption.classes):
@@ -224,7 +229,7 @@ class CRNModule(CaptioningModule):
             self._padded([[Vocabulary.START, *c] for c in captions], 0),
         )
         hidden = torch.cat([step.advance(column) for column in inputs.split(1, dim=1)], dim=1)
-        found, log_matches = self._match(batch, hidden, torch.arange(len(batch), device=self.device))
+        found, log_matches = self._match(batch, batch.detections, hidden, torch.arange(len(batch), device=self.device))
         return [
             Draft(words, perplexities[: len(words)], [by_class(row, own.names) for row in matches[: len(words)]], own)
             for words, perplexities, matches, own in zip(
@@ -252,10 +257,12 @@ class CRNModule(CaptioningModule):
         described, present = describe(batch.detections, self.vectors)
         return Seen(*state, *self.network.scene(described.to(self.device), present.to(self.device), image))
 
-    def _match(self, batch: Batch, hidden: Tensor, photos: Tensor) -> tuple[list[Detections], Tensor]:
+    def _match(
+        self, batch: Batch, detections: Sequence[Detections], hidden: Tensor, photos: Tensor
+    ) -> tuple[list[Detections], Tensor]:
         """Each photo's best detections, and log S (captions, steps, detections) for captions of `photos`."""
         assert self.network.matcher is not None
-        found = [detections.best(self.detections) for detections in batch.detections]
+        found = [own.best(self.detections) for own in detections]
         boxes = pad_sequence([torch.tensor(own.boxes) for own in found], batch_first=True).to(self.device)
         present = torch.arange(boxes.shape[1]) < torch.tensor([len(own) for own in found])[:, None]
         # A detection's features are those of the region with the nearest box: its own, unless they came from a file.
@@ -266,6 +273,8 @@ class CRNModule(CaptioningModule):
         return found, self.network.matcher(hidden, projected.index_select(0, photos), present.to(self.device)[photos])
 
     def _scaled(self, features: Tensor) -> Tensor:
+        # Features are never negative. Left so, Adam moves all of a unit's weights one way, and the LSTM saturates.
+        features = features - features.mean(dim=-1, keepdim=True)
         return _FEATURE_NORM * normalize(features, dim=-1) if self.normalize_features else features
 
     def _padded(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:

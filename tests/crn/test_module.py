@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -40,6 +42,18 @@ def test_the_lstm_can_be_constrained_to_words_of_its_vocabulary(crn_run, batch):
     photo.detections[0] += noc.Detections(["taxi", "zebra"], [0.4, 0.4], [(0, 0, 0.1, 0.1)] * 2)
     assert "taxi" not in load(crn_run).caption(photo)[0].trace.words
     assert {"taxi", "taxis"} & set(load(crn_run, max_constraints=3, beam_size=3).caption(photo)[0].trace.words)
+
+
+def test_a_novel_detection_is_no_wrong_answer_in_training(demo):
+    module = noc.CRNModule("vectors.txt", hidden_size=16, embedding_size=16)
+    module.prepare(data := noc.DemoDataModule(demo))
+    batch = next(iter(data.train_dataloader()))
+
+    def loss(name):
+        also = noc.Detections([name], [1], [(0, 0, 0.1, 0.1)])
+        return module.eval().losses(replace(batch, detections=[own + also for own in batch.detections]))["matching"]
+
+    assert loss("zebra") == module.losses(batch)["matching"] < loss("dog")
 
 
 @pytest.mark.parametrize("pseudo_objects", [True, False])
