@@ -4,7 +4,7 @@
 seed_everything: 0
 trainer:
   default_root_dir: runs/crn-coco-small
-  max_epochs: 9
+  max_epochs: 8
   gradient_clip_val: 5
   num_sanity_val_steps: 0
 model:
@@ -14,11 +14,10 @@ model:
     label_size: 32
     hidden_size: 512
     min_word_count: 4
-    detections: 4
-    dropout: 0.4
+    detections: 3
+    dropout: 0.2
     learning_rate: 0.002
-    epoch_decay: 0.85
-    weight_decay: 0.1
+    epoch_decay: 0.8
 data:
   class_path: noc_lightning.HeldOutCOCODataModule
   init_args:

@@ -273,8 +273,6 @@ class CRNModule(CaptioningModule):
         return found, self.network.matcher(hidden, projected.index_select(0, photos), present.to(self.device)[photos])
 
     def _scaled(self, features: Tensor) -> Tensor:
-        # Features are never negative. Left so, Adam moves all of a unit's weights one way, and the LSTM saturates.
-        features = features - features.mean(dim=-1, keepdim=True)
         return _FEATURE_NORM * normalize(features, dim=-1) if self.normalize_features else features
 
     def _padded(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:

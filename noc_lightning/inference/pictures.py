@@ -13,7 +13,8 @@ _NOVEL, _KNOWN, _QUIET = "#ffc233", "#2f6fde", "#5d6878"
 
 def draw_entries(entries: Sequence[Entry], path: Path) -> None:
     """Photos side by side, with their boxes and their captions before and after."""
-    figure = Figure((3.6 * len(entries), 3.1), layout="constrained")
+    figure = Figure((3.6 * len(entries), 3.1))
+    figure.subplots_adjust(left=0, right=1, wspace=0.04)
     for axes, entry in zip(figure.subplots(1, len(entries), squeeze=False)[0], entries, strict=True):
         axes.set_axis_off()
         if entry.photo is not None:
@@ -34,7 +35,7 @@ def draw_entries(entries: Sequence[Entry], path: Path) -> None:
         if (before := entry.caption.trace.before) not in (None, entry.caption.text):
             axes.text(0, 1.1, f"before: {before}", size=9.5, color=_QUIET, parse_math=False)
         axes.text(0, 1.22, entry.caption.text, size=11, weight="bold", parse_math=False)
-    figure.savefig(path, dpi=100)
+    figure.savefig(path, dpi=100, bbox_inches="tight")
 
 
 def plot_rows(rows: Mapping[str, Mapping[str, float]], title: str, path: Path, x_label: str | None = None) -> None:
