@@ -5,7 +5,7 @@ seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-coco-small/3_reward
   max_epochs: 1
-  limit_train_batches: 100
+  limit_train_batches: 160
   gradient_clip_val: 1
   num_sanity_val_steps: 0
   log_every_n_steps: 10
@@ -24,8 +24,8 @@ model:
     cider_reward: {weight: 1}
     association_reward: {weight: 1, photos: uncaptioned}  # SigLIP's text tower is slow on a CPU
     repetition_reward: {weight: 0.5, cap: 0.5}
-    self_training: {weight: 0.02, stand_ins: 3}  # beyond the paper
-    learning_rate: 0.00004
+    self_training: {weight: 0.03, stand_ins: 3}  # beyond the paper
+    learning_rate: 0.00006
     warmup_steps: 10
     epoch_decay: 0.5
     beam_size: 3
