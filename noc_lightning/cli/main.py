@@ -48,6 +48,7 @@ _NOISE = (
     ".*is smaller than the logging interval.*",
     ".*Experiment logs directory .* exists and is not empty.*",
     ".*LeafSpec.*",
+    '.*add the following callbacks: \\["ModelCheckpoint[^"]*timedelta[^"]*"\\].*',  # other --checkpoint_minutes
     ".*is not supported by the model summary.*",
     ".*recommended to use `Trainer\\(devices=1.*",
     ".*exceeds limit of .* pixels.*",
