@@ -49,7 +49,7 @@ class Revision(Part):
         threshold: A word is doubtful above this perplexity.
         relative: Divide perplexities by the sentence's largest first.
         min_similarity: The cosine above which an object may replace a word.
-        skip_named: Make no replacement where a word names the object already.
+        skip_named: Make no replacement where a word names a known object already: its plural, or half of its name.
         nouns_only: Replace only nouns that head their phrase.
         agreement: Make number and a/an agree.
         restore_pseudo_words: Turn the pseudo words that are not replaced back into their classes.
@@ -106,13 +106,18 @@ class Revision(Part):
             accepted = self._accept(pairs, draft)
             trace.proposals += _nearest(pairs, accepted)
             for pair in accepted:
-                if not (self.skip_named and sentence.says(pair.position, pair.name)):
+                if not self._is_said(pair, sentence, lexicon):
                     sentence.put(pair.position, ObjectName(pair.name), self.agreement)
             for name in names[:1] if self.add_unplaced else ():
                 if not sentence.names(name):
                     sentence.append(ObjectName(name))
         trace.replacements = sentence.replacements()
         return sentence.text(agree=(revises and self.agreement) or bool(wanted)), trace
+
+    def _is_said(self, pair: Proposal, sentence: Sentence, lexicon: Lexicon) -> bool:
+        """Half of a novel name does not say it, and gives way unless the name will be added at the end."""
+        gives_way = lexicon.is_novel(pair.name) and not self.add_unplaced
+        return self.skip_named and not gives_way and sentence.says(pair.position, pair.name)
 
     def _doubtful(self, draft: Draft, sentence: Sentence) -> list[int]:
         limit = self.threshold * (max(draft.perplexities) if self.relative else 1)

@@ -101,6 +101,8 @@ def test_the_threshold_is_relative_by_default_and_the_trace_tells_all():
     [
         ("two horses", "horse", {}, "two horses"),
         ("a couple of horses", "zebra", {}, "a couple of zebra"),
+        ("a horse", "horse fly", {}, "a horse fly"),
+        ("a horse", "horse fly", {"add_unplaced": True}, "a horse with a horse fly"),
         ("a couple of horses", "zebra", {"agreement": True}, "a couple of zebras"),
         ("a dog", "elephant", {"agreement": True}, "an elephant"),
         ("a dog park", "zebra", {"nouns_only": True}, "a dog park"),
