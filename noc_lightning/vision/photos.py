@@ -42,7 +42,7 @@ def load_photo(photo: PhotoLike, rotation: int = 0) -> Image.Image:
         rotation: Degrees to turn it counterclockwise.
     """
     if isinstance(photo, Image.Image):
-        return _as_seen(photo, rotation)
+        return _as_seen(ImageOps.exif_transpose(photo), rotation)
     if isinstance(photo, str | os.PathLike):
         return decode_photo(Path(photo), photo, rotation)
     return _as_seen(_from_array(np.asarray(photo)), rotation)
@@ -54,11 +54,14 @@ def decode_photo(source: Path | io.BytesIO, name: object, rotation: int = 0) -> 
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
+            ImageOps.exif_transpose(image, in_place=True)
             return _as_seen(image, rotation)
     except PhotoError:
         raise
     except Image.DecompressionBombError as error:
         raise too_large from error
+    except MemoryError as error:
+        raise PhotoError(name, "does not fit into this process's memory. Scale it down.") from error
     except FileNotFoundError as error:
         raise PhotoError(name, "no such photo.") from error
     except UnidentifiedImageError as error:
@@ -73,7 +76,7 @@ def full_size(image: Image.Image) -> tuple[int, int]:
 
 
 def _as_seen(image: Image.Image, rotation: int) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    """`image` is upright, and may be changed."""
     size, profile = full_size(image), image.info.get("icc_profile")
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         image = _to_eight_bits(np.asarray(image))

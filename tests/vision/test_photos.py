@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -94,6 +95,13 @@ def test_a_hundred_megapixels_pass_and_boxes_keep_their_frame(tmp_path):
     Image.new("L", (12_500, 8_000), 128).save(tmp_path / "a.jpg")
     photo = load_photo(tmp_path / "a.jpg")
     assert (max(photo.size), full_size(photo)) == (2048, (12_500, 8_000))
+
+
+def test_running_out_of_memory_names_the_photo(tmp_path, monkeypatch):
+    Image.new("L", (9, 9)).save(tmp_path / "a.png")
+    monkeypatch.setattr(Image.core, "new", Mock(side_effect=MemoryError))
+    with pytest.raises(PhotoError, match=r"a\.png: does not fit"):
+        load_photo(tmp_path / "a.png")
 
 
 def test_system_files_are_no_photos(tmp_path):
