@@ -1,7 +1,7 @@
 """What a captioner is asked for, and what it gives back."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from noc_lightning.text.names import ObjectName
 from noc_lightning.vision.detections import Detections
@@ -29,6 +29,8 @@ class Chip(NamedTuple):
 
 class Trace(Protocol):
     """How a caption came about."""
+
+    before_title: ClassVar[str]
 
     @property
     def before(self) -> str | None:

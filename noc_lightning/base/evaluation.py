@@ -88,6 +88,6 @@ def write_scores(folder: Path, results: Results, scores: Scores, suite: Suite) -
     shown = dict(scores)
     if suite.f1 and all(record.captions and caption.trace.before is not None for record, caption in results):
         before = Suite(suite.f1.objects, suite.f1.rule, java=False).scores(samples_of(results, before=True))
-        shown = {"before revision": before[ENTIRE], **scores}
+        shown = {results[0][1].trace.before_title: before[ENTIRE], **scores}
     print_scores(shown)
     print(suite.signature)

@@ -31,6 +31,8 @@ class CaptioningModule(StoredModule):
         max_length: The most tokens that a caption is given.
         beam_size: 1 is greedy decoding.
         length_penalty: Beam search ranks by log-probability over length to this power.
+        repeat_penalty: Beyond the papers: what a word's log-probability loses for each earlier use. Function words
+            lose nothing.
         max_constraints: The most detected objects that beam search is constrained by; 0 for none.
         constraints: How those are chosen; by default as in the nocaps baselines.
         java_metrics: Whether `validate` and `test` try METEOR and SPICE. Validation during `fit` never does.
@@ -41,6 +43,7 @@ class CaptioningModule(StoredModule):
         max_length: int = 20,
         beam_size: int = 1,
         length_penalty: float = 1.0,
+        repeat_penalty: float = 0.0,
         max_constraints: int = 0,
         constraints: ConstraintFilter | None = None,
         java_metrics: bool = True,
@@ -53,7 +56,7 @@ class CaptioningModule(StoredModule):
             )
         self.max_length, self.beam_size, self.length_penalty = max_length, beam_size, length_penalty
         self.max_constraints, self.constraints = max_constraints, constraints or ConstraintFilter()
-        self.java_metrics = java_metrics
+        self.repeat_penalty, self.java_metrics = repeat_penalty, java_metrics
         self.explains = False
         """Whether traces are to be complete even where that takes a second search."""
         self.results: evaluation.Results = []

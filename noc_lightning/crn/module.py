@@ -59,8 +59,6 @@ class CRNModule(CaptioningModule):
         noun_pseudo_words: Beyond the paper: give each class a rare noun of its own, and swap only nouns.
         sees_detections: Beyond the paper: show the captioner the detected names' vectors.
         normalize_features: Beyond the paper: give each image vector the same length.
-        repeat_penalty: Beyond the paper: what a word's log-probability loses for each earlier use. Function words
-            lose nothing.
         label_smoothing: Of the word loss.
     """
 
@@ -95,7 +93,6 @@ class CRNModule(CaptioningModule):
         noun_pseudo_words: bool = False,
         sees_detections: bool = False,
         normalize_features: bool = False,
-        repeat_penalty: float = 0.0,
         label_smoothing: float = 0.0,
         **kwargs: Any,
     ) -> None:
@@ -112,7 +109,7 @@ class CRNModule(CaptioningModule):
         self.dropout, self.detections, self.label_smoothing = dropout, detections, label_smoothing
         self.pseudo_objects, self.revision, self.tagger = pseudo_objects, revision or Revision(), tagger
         self.noun_pseudo_words, self.sees_detections = noun_pseudo_words, sees_detections
-        self.normalize_features, self.repeat_penalty = normalize_features, repeat_penalty
+        self.normalize_features = normalize_features
 
     def start(self, data: CaptionDataModule) -> None:
         load_tagger(self.tagger)

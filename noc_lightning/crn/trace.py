@@ -1,7 +1,7 @@
 """How CRN came to a caption."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from noc_lightning.base.caption import Chip
 
@@ -41,6 +41,7 @@ class CRNTrace:
         replacements: What was changed, pseudo words that were turned back included.
     """
 
+    before_title: ClassVar[str] = "before revision"
     words: list[str]
     perplexities: list[float] = field(default_factory=list)
     doubtful: list[int] = field(default_factory=list)

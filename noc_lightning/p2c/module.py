@@ -250,16 +250,16 @@ class P2CModule(CaptioningModule):
             len(items) if own else self.constraints.must_meet for items, own in zip(objects, wanted, strict=True)
         ]
         context = writer.encode(batch, tags)
-        found = self.search(
-            writer.stepper(context, self.max_length, constraints), len(batch), writer.alphabet, constraints, must_meet
-        )
+        step = writer.stepper(context, self.max_length, constraints, self.repeat_penalty)
+        found = self.search(step, len(batch), writer.alphabet, constraints, must_meet)
         texts = [
             fit_objects(writer.pieces.decode(tokens), [(writer.stand_in(item), item) for item in own])
             for tokens, own in zip(found, objects, strict=True)
         ]
         free: list[str | None] = [None] * len(batch)
         if self.explains:
-            unconstrained = self.search(writer.stepper(context, self.max_length), len(batch), writer.alphabet)
+            step = writer.stepper(context, self.max_length, repeat_penalty=self.repeat_penalty)
+            unconstrained = self.search(step, len(batch), writer.alphabet)
             free = [writer.pieces.decode(tokens) for tokens in unconstrained]
         return [
             (text, P2CTrace(own, [item.name for item in items], before))

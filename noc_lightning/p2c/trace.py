@@ -1,6 +1,7 @@
 """How P2C came to a caption."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from noc_lightning.base.caption import Chip
 
@@ -15,6 +16,7 @@ class P2CTrace:
         before: The caption without constraints; None unless the module `explains`, since it takes a second search.
     """
 
+    before_title: ClassVar[str] = "unconstrained"
     tags: list[str]
     constraints: list[str]
     before: str | None

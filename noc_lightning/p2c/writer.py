@@ -8,10 +8,12 @@ from torch import Tensor, nn
 
 from noc_lightning.data.batch import Batch
 from noc_lightning.decoding.automaton import Constraint
-from noc_lightning.decoding.stepper import Alphabet
+from noc_lightning.decoding.repeats import RepeatPenalty
+from noc_lightning.decoding.stepper import Alphabet, Stepper
 from noc_lightning.p2c.captioner import BertCaptioner, Context, ContextInput, Tokens
 from noc_lightning.p2c.pieces import WordPieces
 from noc_lightning.p2c.stepper import BertStepper
+from noc_lightning.text.grammar import FUNCTION_WORDS
 from noc_lightning.text.names import ObjectName
 from noc_lightning.vision.detections import WHOLE_PHOTO
 
@@ -92,13 +94,23 @@ class Writer(nn.Module):
         return self.columns[torch.tensor(tokens, dtype=torch.long, device=self.columns.device)]
 
     def stepper(
-        self, context: Context, max_length: int, constraints: Iterable[Sequence[Constraint]] = ()
-    ) -> BertStepper:
-        if self.output_pieces is None:
-            return BertStepper.begin(self.network, context, max_length)
-        forced = {token for own in constraints for forms in own for phrase in forms for token in phrase}
-        pieces = torch.cat([self.output_pieces, self.output_pieces.new_tensor(sorted(forced - self.scored))])
-        return BertStepper.begin(self.network, context, max_length, pieces, len(self.output_pieces))
+        self,
+        context: Context,
+        max_length: int,
+        constraints: Iterable[Sequence[Constraint]] = (),
+        repeat_penalty: float = 0.0,
+    ) -> Stepper:
+        pieces = known = None
+        if self.output_pieces is not None:
+            forced = {token for own in constraints for forms in own for phrase in forms for token in phrase}
+            pieces = torch.cat([self.output_pieces, self.output_pieces.new_tensor(sorted(forced - self.scored))])
+            known = len(self.output_pieces)
+        step = BertStepper.begin(self.network, context, max_length, pieces, known)
+        if not repeat_penalty:
+            return step
+        costs = repeat_penalty * (~self.continues).float()
+        costs[[token for word in FUNCTION_WORDS for token in self.pieces.encode(word)]] = 0
+        return RepeatPenalty(step, costs)
 
     def stand_in(self, item: ObjectName) -> ObjectName:
         """What the captioner writes for an object: its common noun, or "object" for a name that BERT cannot spell."""

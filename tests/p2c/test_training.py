@@ -157,6 +157,15 @@ def test_self_training_keeps_its_first_captions(trained, data, tmp_path):
     assert first and noc.P2CModule.load_from_checkpoint(tmp_path / "last.ckpt").assets["forced_captions"] == first
 
 
+def test_the_repeat_penalty_spares_function_words(trained):
+    module, batch = trained()
+    writer, tokens = module.writer, module.writer.pieces.encode("a dog")
+    with torch.no_grad():
+        steps = [writer.stepper(writer.encode(batch.take([0])), 5, repeat_penalty=penalty) for penalty in (0, 2)]
+        plain, penalised = ([step(torch.tensor([[token]])) for token in tokens][-1][0, 0] for step in steps)
+    assert (plain - penalised)[tokens].tolist() == pytest.approx([0, 2], abs=1e-5)
+
+
 @pytest.mark.parametrize("score", ["cosine", "bank", "batch"])
 def test_clip_scores_use_the_stored_image_vectors(trained, tiny, score):
     model = noc.TransformersClip(str(tiny / "clip"))

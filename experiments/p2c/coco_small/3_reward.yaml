@@ -29,6 +29,7 @@ model:
     warmup_steps: 10
     epoch_decay: 0.5
     beam_size: 3
+    repeat_penalty: 3  # beyond the paper
     max_constraints: 1
     constraints: {novel_only: true, min_score: 0.9, min_area: 0.005}
     association:

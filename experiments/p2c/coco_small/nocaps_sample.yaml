@@ -24,6 +24,7 @@ model:
     learning_rate: 0.00002
     warmup_steps: 5
     beam_size: 3
+    repeat_penalty: 3  # beyond the paper
     max_constraints: 1
     constraints: {novel_only: true, min_score: 0.4, min_area: 0.005}
 data:

@@ -13,7 +13,6 @@ from noc_lightning.catalog import is_general
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Record, id_key
 from noc_lightning.decoding.beam import beam_search
-from noc_lightning.decoding.repeats import RepeatPenalty
 from noc_lightning.p2c.forced_words import fit_objects
 from noc_lightning.p2c.losses.paraphrasing import require_uncaptioned
 from noc_lightning.p2c.step import Loss, Step
@@ -100,10 +99,8 @@ class SelfTraining(Loss):
             for name, tags in zip(names, writer.tags(step.batch), strict=True)
         ]
         constraints = [[tuple(form for item in own for form in writer.constraint(item))] for own in choices]
-        costs = self.repeat_penalty * ~writer.continues
-        costs[[token for word in FUNCTION_WORDS for token in writer.pieces.encode(word)]] = 0
         with step.writing() as context:
-            stepper = RepeatPenalty(writer.stepper(context, module.max_length, constraints), costs.float())
+            stepper = writer.stepper(context, module.max_length, constraints, self.repeat_penalty)
             settings = module.max_length, self.beam_size, module.length_penalty
             forced = beam_search(stepper, len(step), writer.alphabet, *settings, constraints)
         return [_with_object(writer.pieces.decode(tokens), own) for tokens, own in zip(forced, choices, strict=True)]
