@@ -80,3 +80,11 @@ class Frozen(Part):
         """Half precision on a GPU and full precision elsewhere, whatever the trainer's setting."""
         on_gpu = self.device.type == "cuda"
         return torch.autocast("cuda" if on_gpu else "cpu", enabled=on_gpu)
+
+
+def load_processor(name: str) -> Any:
+    """What turns pictures and text into a transformers model's inputs."""
+    from transformers import AutoProcessor
+
+    with fetching(name):
+        return AutoProcessor.from_pretrained(name, trust_remote_code=False)

@@ -15,7 +15,7 @@ from noc_lightning.catalog import COCO_CLASSES, built_in_list, is_too_broad, ope
 from noc_lightning.errors import InputError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.messages import say
-from noc_lightning.pretrained import Frozen, fetching
+from noc_lightning.pretrained import Frozen, fetching, load_processor
 from noc_lightning.runtime import cache_folder
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections, crop_box
 from noc_lightning.vision.detectors import Detector
@@ -129,10 +129,7 @@ class OwlFinder(Finder):
 
     @cached_property
     def processor(self) -> Any:
-        from transformers import AutoProcessor
-
-        with fetching(self.name):
-            return AutoProcessor.from_pretrained(self.name, trust_remote_code=False)
+        return load_processor(self.name)
 
     def fetch(self) -> None:
         self.network, self.processor  # noqa: B018

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from noc_lightning.errors import InputError
-from noc_lightning.pretrained import Frozen, fetching
+from noc_lightning.pretrained import Frozen, fetching, load_processor
 
 
 class ImageTextModel(Frozen):
@@ -66,10 +66,7 @@ class TransformersClip(ImageTextModel):
 
     @cached_property
     def processor(self) -> Any:
-        from transformers import AutoProcessor
-
-        with fetching(self.name):
-            return AutoProcessor.from_pretrained(self.name, trust_remote_code=False)
+        return load_processor(self.name)
 
     def fetch(self) -> None:
         self.network, self.processor  # noqa: B018
