@@ -74,9 +74,11 @@ class BatchPlan(DistributedSampler):
             return np.arange(length) % size
         first, offset = divmod(self.epoch * length, size)
         passes = range(first, first + math.ceil((offset + length) / size))
-        return np.concatenate([np.random.default_rng([self.seed, part, n]).permutation(size) for n in passes])[offset:][
-            :length
-        ]
+        stream = np.empty((len(passes), size), np.int32)
+        for order, number in zip(stream, passes, strict=True):
+            order[:] = np.arange(size, dtype=np.int32)
+            np.random.default_rng([self.seed, part, number]).shuffle(order)
+        return stream.ravel()[offset : offset + length]
 
 
 class TrainLoader(DataLoader[Batch]):
