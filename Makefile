@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+OLDEST ?= .venv-oldest
 BIN := $(VENV)/bin
 
-.PHONY: demo demo-p2c test lint
+.PHONY: demo demo-p2c test test-oldest lint
 
 demo: $(VENV)/.installed
 	$(BIN)/lightning fit --config experiments/crn/demo.yaml --overwrite
@@ -16,6 +17,13 @@ demo-p2c: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+# The oldest versions that pyproject.toml allows of our direct dependencies, in an environment of their own.
+test-oldest: $(VENV)/.installed-dev
+	$(BIN)/uv venv --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip compile --quiet --python $(OLDEST) --resolution lowest-direct pyproject.toml --no-deps > $(OLDEST)/oldest.txt
+	$(BIN)/uv pip install --python $(OLDEST) --constraints $(OLDEST)/oldest.txt -e '.[dev]'
+	$(OLDEST)/bin/python -m pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

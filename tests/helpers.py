@@ -8,6 +8,7 @@ import torch
 from pytorch_lightning import Trainer
 
 from noc_lightning.cli.main import main
+from noc_lightning.cli.training import TrainingCLI
 
 ROOT = Path(__file__).parent.parent
 EXPERIMENTS = ROOT / "experiments"
@@ -27,6 +28,11 @@ class Outcome(NamedTuple):
         message = self.err[self.err.index("error: ") :]
         assert all(str(phrase) in message for phrase in phrases), message
         return True
+
+
+class ParsingOnly(TrainingCLI):
+    def instantiate_classes(self):
+        pass
 
 
 def arguments_for(command, config, root, run, *flags):

@@ -13,8 +13,8 @@ from torchvision.ops import roi_align
 from torchvision.transforms import functional
 
 from noc_lightning import InputError, Record, Records, TimmEncoder, TransformersDetector
+from noc_lightning.core.frozen import fetching
 from noc_lightning.data.extraction import Extractor, features_of, region_work
-from noc_lightning.pretrained import fetching
 from noc_lightning.vision.photos import find_photos
 from noc_lightning.vision.pipeline import VisionPipeline
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from noc_lightning import Batch, Detections, P2CModule, Record
 from noc_lightning.p2c.captioner import CAPTION_SLOTS
 from noc_lightning.p2c.layers import BertShape
+from noc_lightning.p2c.learned import P2CLearned
 from noc_lightning.p2c.weights import load_bert_keys
 from noc_lightning.vision.pipeline import Features
 
@@ -34,10 +35,9 @@ def captioner(device: torch.device, **settings: object) -> P2CModule:
     pieces = [*_MARKERS, *(f"w{number}" for number in range(SHAPE.vocabulary - len(_MARKERS)))]
     tokenizer = transformers.BertTokenizer({piece: number for number, piece in enumerate(pieces)})
     module = P2CModule(max_length=MAX_LENGTH, **settings)
-    module.build(
-        {"caption_words": [], "classes": [], "ancestors": {}, "width": FEATURES, "output_pieces": None}
-        | {"shape": asdict(SHAPE), "tokenizer": tokenizer.backend_tokenizer.to_str()}
-    )
+    no_words = {"caption_words": [], "classes": [], "ancestors": {}}
+    as_json = tokenizer.backend_tokenizer.to_str()
+    module.build(P2CLearned(width=FEATURES, shape=asdict(SHAPE), tokenizer=as_json, **no_words))
     load_bert_keys(module.writer.network, bert(device).state_dict(), "BERT", with_regions=False)
     return module.to(device).eval()
 

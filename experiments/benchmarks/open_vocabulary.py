@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from noc_lightning import Captioner, NocapsDataModule
+from noc_lightning.core.runtime import reusing_freed_memory
 from noc_lightning.data.coco import coco_records
 from noc_lightning.metrics import Cider
-from noc_lightning.runtime import reusing_freed_memory
 
 ABSENT = """accordion alpaca cello crocodile dolphin harp hedgehog jellyfish kangaroo koala lighthouse lobster ostrich
 otter penguin saxophone scorpion snowmobile submarine walrus""".split()

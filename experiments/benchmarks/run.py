@@ -11,9 +11,9 @@ import torch
 import training
 from timing import Bench
 
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.runtime import best_device
 from noc_lightning.files.atomic import check_writable, write_json
-from noc_lightning.runtime import best_device
 
 BENCHMARKS = {
     "beam": search.beam,
@@ -40,6 +40,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.json:
         check_writable(options.json)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as in our own attention, so that no baseline waits for its plans
     bench = Bench(torch.device(options.device), PRECISIONS[options.precision], options.data)
     print(f"{options.device}, precision {options.precision}, {torch.get_num_threads()} threads, seed 0")
     results, status = {}, 0

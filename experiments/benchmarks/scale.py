@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from noc_lightning.catalog import open_images_classes
 from noc_lightning.data.open_images_folder import OpenImagesFolder
 from noc_lightning.data.records import Record, Records
+from noc_lightning.text.catalog import open_images_classes
 
 BOXES = "train-annotations-bbox.csv"
 
@@ -71,7 +71,7 @@ def open_images(folder: Path) -> None:
 def _captions(photos: int) -> list[list[str]]:
     words = np.array([f"w{number}" for number in range(25_000)], object)
     drawn = words[np.random.default_rng(0).zipf(1.2, (photos, 5, 11)) % len(words)]
-    return [[" ".join(caption) for caption in own] for own in drawn.tolist()]
+    return [[" ".join(caption) for caption in captions] for captions in drawn.tolist()]
 
 
 def prepare_reward() -> None:
@@ -88,7 +88,7 @@ def load_batches(folder: Path, photos: int) -> str:
 
     (folder / "photos").write_bytes(np.arange(photos, dtype=np.int64).tobytes())
     path = str(folder / "photos")
-    records = Records.of(Record(n, path, own, span=(8 * n, 8)) for n, own in enumerate(_captions(photos)))
+    records = Records.of(Record(n, path, texts, span=(8 * n, 8)) for n, texts in enumerate(_captions(photos)))
 
     class Generated(CaptionDataModule):
         def read(self, split: str) -> Records:
@@ -104,8 +104,8 @@ def load_batches(folder: Path, photos: int) -> str:
     loader, marks = data.train_dataloader(), []
     for _ in islice(loader, 600):
         marks.append(time.perf_counter())
-    own = _mib("Private_Dirty", f"/proc/{multiprocessing.active_children()[0].pid}/smaps_rollup")
-    return f"{1000 * np.median(np.diff(marks)):.1f} ms a batch of 32, {own:.1f} MiB of the worker's own"
+    private = _mib("Private_Dirty", f"/proc/{multiprocessing.active_children()[0].pid}/smaps_rollup")
+    return f"{1000 * np.median(np.diff(marks)):.1f} ms a batch of 32, {private:.1f} MiB of the worker's own"
 
 
 def loading(folder: Path) -> None:

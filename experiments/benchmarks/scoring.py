@@ -32,7 +32,7 @@ def cider_reward(bench: Bench) -> Seconds:
 
     def baseline() -> np.ndarray:
         rounds = (dict(enumerate(tokens[start : start + 64])) for start in range(0, 320, 64))
-        return np.concatenate([Cider().compute_score(references, own)[1] for own in rounds])
+        return np.concatenate([Cider().compute_score(references, texts)[1] for texts in rounds])
 
     alike = CiderScorer((sample.references for sample in samples[:64]), count_end=False)
     require(np.allclose(alike(captions, photos), baseline()), "their rewards")

@@ -10,8 +10,8 @@ from timing import Bench, Seconds, require
 from torch import Tensor
 
 from noc_lightning import Batch, P2CModule
+from noc_lightning.core.runtime import reusing_freed_memory
 from noc_lightning.decoding.beam import beam_search
-from noc_lightning.runtime import reusing_freed_memory
 
 
 def _setting(bench: Bench, photos: int) -> tuple[P2CModule, Batch]:
@@ -90,9 +90,9 @@ def constrained(bench: Bench) -> Seconds:
     ]
 
     def ours() -> None:
-        for caption, own in zip(_search(module, batch, objects), objects, strict=True):
+        for caption, wanted in zip(_search(module, batch, objects), objects, strict=True):
             require(
-                sum(any(form[0] in caption for form in forms) for forms in own) >= 2, "the constraints that are met"
+                sum(any(form[0] in caption for form in forms) for forms in wanted) >= 2, "the constraints that are met"
             )
 
     with bench.precision(), reusing_freed_memory():

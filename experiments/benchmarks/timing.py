@@ -33,7 +33,10 @@ class Bench:
         return time.perf_counter() - start
 
     def race(self, ours: Callable[[], object], baseline: Callable[[], object], rounds: int = 2) -> Seconds:
-        """Each side's best round."""
+        """Each side's best round. A GPU first gets a round to load its kernels, then enough to be timed well."""
+        if self.device.type != "cpu":
+            ours(), baseline()
+            rounds = max(rounds, 5)
         times = [(self.seconds(ours), self.seconds(baseline)) for _ in range(rounds)]
         return min(first for first, _ in times), min(second for _, second in times)
 

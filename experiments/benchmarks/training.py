@@ -1,6 +1,5 @@
 """Training steps: cross-entropy, and self-critical."""
 
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import models
@@ -12,9 +11,10 @@ from timing import Bench, Seconds, require
 from torch import Tensor
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 
-from noc_lightning import Batch, CiderReward, P2CModule, Records, SelfCritical, Step
+from noc_lightning import Batch, CiderReward, LossInput, P2CModule, Records, SelfCritical
+from noc_lightning.core.runtime import reusing_freed_memory
+from noc_lightning.objectives.part import Resources, TrainingData
 from noc_lightning.p2c.captioner import CAPTION_SLOTS
-from noc_lightning.runtime import reusing_freed_memory
 
 SAMPLES = 5
 
@@ -30,15 +30,15 @@ def train(bench: Bench) -> Seconds:
     """The baseline learns from 2 tokens of each caption and ours from all, which the ratio gives no credit for."""
     module, batch = models.captioner(bench.device), models.photos(bench.photos(6), bench.device)
     published, pieces = models.Published(module, batch), module.writer.pieces
-    captions = [[pieces.start, *pieces.encode(text), pieces.end] for own in batch.references for text in own]
-    padded = torch.tensor([own + [0] * (CAPTION_SLOTS - len(own)) for own in captions], device=bench.device)
+    captions = [[pieces.start, *pieces.encode(text), pieces.end] for text in batch.flat_references()[1]]
+    padded = torch.tensor([row + [0] * (CAPTION_SLOTS - len(row)) for row in captions], device=bench.device)
     photos, masked, places = torch.arange(len(captions), device=bench.device) // 5, padded.clone(), [3, 7]
     masked[:, places] = pieces.mask
 
     published.model.eval()
     with torch.no_grad():
         theirs = published.model.cls(published(photos[:1], masked[:1])[0, 3]).log_softmax(dim=0)
-        ours = Step(module, batch).predict([0], [captions[0][1:]]).log_probabilities[2]
+        ours = LossInput(module, batch).predict([0], [captions[0][1:]]).log_probabilities[2]
     require(torch.allclose(ours, theirs, atol=1e-3), "their predictions")
 
     def baseline() -> None:
@@ -69,7 +69,7 @@ def train_peak(bench: Bench) -> Seconds:
     with reusing_freed_memory():
         ours = min(bench.seconds(step) for _ in range(3))
         best_rate = max(map(rate, (1024, 2048, 3072) if bench.device.type == "cpu" else (4096, 8192, 16384)))
-    lengths = np.array([len(module.writer.pieces.encode(text)) + 1 for own in batch.references for text in own])
+    lengths = np.array([len(module.writer.pieces.encode(text)) + 1 for text in batch.flat_references()[1]])
     return ours, _useful_flops(len(batch), lengths) / best_rate
 
 
@@ -89,7 +89,7 @@ def scst(bench: Bench) -> Seconds:
     settings = {"self_critical": SelfCritical(SAMPLES), "cider_reward": CiderReward(), "dropout": 0}
     module, batch = models.captioner(bench.device, **settings), models.photos(bench.photos(4), bench.device)
     _teach_length(module, batch)
-    module.active_rewards["cider_reward"].prepare(module, SimpleNamespace(records=lambda _: Records.of(batch.records)))
+    module.objectives.setup(Resources(module.writer, TrainingData(Records.of(batch.records))), None)
     published, kept = models.Published(module.train(), batch), {}
     published.model.eval()
 
@@ -100,14 +100,14 @@ def scst(bench: Bench) -> Seconds:
                 greedy, _ = _sample_with_graph(module, published, 1, greedy=True)
             drawn, log_p = _sample_with_graph(module, published, SAMPLES, greedy=False)
         captions = [[greedy[row], *drawn[row * SAMPLES : (row + 1) * SAMPLES]] for row in range(len(batch))]
-        rewards = np.stack([_cider(module, batch, own) for own in zip(*captions, strict=True)], axis=1)
+        rewards = np.stack([_cider(module, batch, turn) for turn in zip(*captions, strict=True)], axis=1)
         loss = -(log_p.new_tensor(rewards[:, 1:] - rewards[:, :1]).flatten() * log_p).mean()
         loss.backward()
         kept.update(captions=captions, loss=loss.item())
 
     with reusing_freed_memory():
         seconds = bench.race(lambda: _backward(bench, module, batch), baseline)
-    with patch.object(Step, "sample", return_value=kept["captions"]), torch.no_grad():
+    with patch.object(LossInput, "sample", return_value=kept["captions"]), torch.no_grad():
         ours = module.losses(batch)["self_critical"].item()
     require(bench.half or np.isclose(ours, kept["loss"], rtol=1e-2), "their loss on the same samples")
     return seconds
@@ -154,7 +154,7 @@ def _sample_with_graph(
         visible = torch.ones(2, seen + 1, dtype=torch.bool, device=module.device).tril(seen - 1)
         hidden = run(network.embed(both, torch.arange(2, device=module.device) + len(written) - 1), visible, seen)
         scores = module.writer.log_probabilities(hidden[:, 1])
-        allowed = scores.detach().masked_fill(module.writer.banned, -torch.inf)
+        allowed = scores.detach().masked_fill(module.writer.alphabet.banned, -torch.inf)
         tokens = allowed.argmax(dim=1) if greedy else torch.multinomial(allowed.exp(), 1)[:, 0]
         log_p = log_p + scores.gather(1, tokens[:, None])[:, 0] * going
         written.append(tokens.masked_fill(~going, pieces.end))
@@ -163,6 +163,6 @@ def _sample_with_graph(
 
 
 def _cider(module: P2CModule, batch: Batch, captions: tuple[list[int], ...]) -> np.ndarray:
-    references = {row: [f"{text} end" for text in own] for row, own in enumerate(batch.references)}
-    texts = [module.writer.pieces.decode(own) + " end" * (len(own) < MAX_LENGTH) for own in captions]
+    references = {row: [f"{text} end" for text in texts] for row, texts in enumerate(batch.references)}
+    texts = [module.writer.pieces.decode(tokens) + " end" * (len(tokens) < MAX_LENGTH) for tokens in captions]
     return Cider().compute_score(references, {row: [text] for row, text in enumerate(texts)})[1]

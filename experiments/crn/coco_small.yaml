@@ -1,6 +1,7 @@
 # CRN as published, with its authors' revision rules, at a size for a laptop.
 # By itself it downloads COCO val2017 and GloVe. For other data, give
 #   --data.root DIR --data.detections FILE --model.word_vectors FILE
+extends: ../vision/laptop.yaml
 seed_everything: 0
 trainer:
   default_root_dir: runs/crn-coco-small
@@ -23,12 +24,4 @@ data:
   init_args:
     edition: val2017
     download: auto
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 256}
-    detector:
-      class_path: noc_lightning.TransformersDetector
-      init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
-    regions: roi
     batch_size: 16
-    eval_batch_size: 64

@@ -1,19 +1,14 @@
 # Our best CRN for a laptop: coco_small.yaml with the options that go beyond the paper.
 # By itself it downloads COCO val2017 and GloVe. For other data, give
 #   --data.root DIR --data.detections FILE --model.word_vectors FILE
-seed_everything: 0
+extends: coco_small.yaml
 trainer:
   default_root_dir: runs/crn-coco-small-plus
   max_epochs: 6
-  gradient_clip_val: 5
-  num_sanity_val_steps: 0
 model:
-  class_path: noc_lightning.CRNModule
   init_args:
     embedding_size: 300
     label_size: 0
-    hidden_size: 512
-    min_word_count: 4
     detections: 20
     dropout: 0.4
     label_smoothing: 0.1
@@ -40,17 +35,3 @@ model:
       min_similarity: 0.35
       min_score: 0.9
       min_area: 0.002
-data:
-  class_path: noc_lightning.HeldOutCOCODataModule
-  init_args:
-    edition: val2017
-    download: auto
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 256}
-    detector:
-      class_path: noc_lightning.TransformersDetector
-      init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
-    regions: roi
-    batch_size: 16
-    eval_batch_size: 64

@@ -1,5 +1,5 @@
 # The LRCN baseline: a plain captioner without pseudo objects.
-# Override for crn/held_out_coco.yaml
+overrides: held_out_coco.yaml
 trainer:
   default_root_dir: runs/lrcn
 model:

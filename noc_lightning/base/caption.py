@@ -1,43 +1,11 @@
-"""What a captioner is asked for, and what it gives back."""
+"""What a captioner gives back."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
 
-from noc_lightning.text.names import ObjectName
+from noc_lightning.core.trace import Trace
+from noc_lightning.text.names import Mentions, NameRequest, ObjectName, respell
 from noc_lightning.vision.detections import Detections
-
-
-class Wanted(NamedTuple):
-    """One of the user's objects, found in the photo or `required` whether it is there or not.
-
-    `seen_as` is the detector's class for the box in which it was found.
-    """
-
-    object: ObjectName
-    score: float
-    required: bool = False
-    seen_as: str | None = None
-
-
-class Chip(NamedTuple):
-    """A word or name in an explanation, with a note under it."""
-
-    text: str
-    note: str = ""
-    marked: bool = False
-
-
-class Trace(Protocol):
-    """How a caption came about."""
-
-    before_title: ClassVar[str]
-
-    @property
-    def before(self) -> str | None:
-        """The caption before revision, or without constraints."""
-
-    def explain(self) -> dict[str, list[Chip]]:
-        """Its stages by title, for a report."""
 
 
 @dataclass
@@ -45,7 +13,7 @@ class Caption:
     """One photo's caption.
 
     Attributes:
-        objects: The detected or wanted objects that it names, and their scores.
+        objects: The detected or requested objects that it names, and their scores.
         novel: Those of them that the user asked for, or that no training caption names.
     """
 
@@ -54,3 +22,21 @@ class Caption:
     trace: Trace
     objects: dict[str, float]
     novel: list[ObjectName]
+
+    @classmethod
+    def of(
+        cls,
+        text: str,
+        trace: Trace,
+        detections: Detections,
+        requests: Sequence[NameRequest],
+        is_novel: Callable[[str], bool],
+    ) -> "Caption":
+        asked = {request.object.name: request.object for request in requests}
+        text = respell(text, asked.values())
+        found = detections.distinct()
+        scores = dict(zip(found.names, found.scores.tolist(), strict=True))
+        scores |= {request.object.name: request.score for request in requests}
+        named = Mentions(asked.get(name, name) for name in scores).named_in(text)
+        novel = [asked.get(name) or ObjectName(name) for name in named if name in asked or is_novel(name)]
+        return cls(text, detections, trace, {name: scores[name] for name in named}, novel)

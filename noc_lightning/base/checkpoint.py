@@ -1,26 +1,29 @@
 """The checkpoint format: Lightning's, plus one entry of plain data that makes it a whole captioner.
 
-    checkpoint["noc_lightning"] = {"format", "version", "module", "data", "vision", "assets", "seed"}
+    checkpoint["noc_lightning"] = {"format", "version", "module", "data", "vision", "learned", "seed"}
 
-`module`, `data` and `vision` are specifications; `assets` holds vocabulary, word vectors and class names.
+`module`, `data` and `vision` are specifications; `learned` holds vocabulary, word vectors and class names. A module
+that is trained by objectives adds their state as `objectives`.
 """
 
 import pickle
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
+from noc_lightning.base.migration import upgrade
+from noc_lightning.core.errors import CheckpointError, InputError, first_line
+from noc_lightning.core.parts import Spec, plain
+from noc_lightning.core.specs import foreign_classes, matches
 from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.errors import CheckpointError, InputError, first_line
 from noc_lightning.files.atomic import remove_drafts, replacing
 from noc_lightning.files.text import PathLike, reading
-from noc_lightning.parts import Spec, foreign_classes, plain
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 ENTRY = "noc_lightning"
 
 
@@ -46,7 +49,8 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
             path,
             f"has format {saved['format']}, and this release reads up to {CHECKPOINT_FORMAT}. Upgrade noc-lightning.",
         )
-    if not all(isinstance(saved.get(key), dict) for key in ("module", "data", "vision", "assets")):
+    saved = checkpoint[ENTRY] = upgrade(saved)
+    if not all(isinstance(saved.get(key), dict) for key in ("module", "data", "vision", "learned")):
         raise CheckpointError(path, f"{damaged}.")
     return checkpoint
 
@@ -60,14 +64,16 @@ def check_trust(path: PathLike, specs: object, trusted: Collection[str] = ()) ->
         )
 
 
-def vision_spec(data: CaptionDataModule) -> Spec:
-    return {**plain(vars(data.vision)), "region_features": bool(data.region_features)}
+def vision_settings(data: CaptionDataModule) -> dict[str, Any]:
+    return {**vars(data.vision), "region_features": bool(data.region_features)}
 
 
-def check_same_vision(saved: Mapping[str, Any], data: CaptionDataModule) -> None:
-    ours = vision_spec(data)
-    if changed := [name for name in saved if saved[name] != ours[name]]:
-        told = "; ".join(f"data.{name} is {_brief(ours[name])}, but was {_brief(saved[name])}" for name in changed)
+def check_same_vision(saved: Spec, data: CaptionDataModule) -> None:
+    ours = vision_settings(data)
+    if changed := [name for name in saved if not matches(saved[name], ours[name])]:
+        told = "; ".join(
+            f"data.{name} is {_brief(plain(ours[name]))}, but was {_brief(saved[name])}" for name in changed
+        )
         raise InputError(f"The vision settings differ from the checkpoint's: {told}. Use those it was trained with.")
 
 

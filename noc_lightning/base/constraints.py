@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 
 import torch
 
-from noc_lightning.catalog import is_general
-from noc_lightning.parts import Part
+from noc_lightning.core.parts import Part
+from noc_lightning.text.catalog import is_general
 from noc_lightning.vision.detections import Detections
 
 

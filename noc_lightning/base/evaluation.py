@@ -2,31 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
-
-import torch.distributed as distributed
 
 from noc_lightning.base.caption import Caption
+from noc_lightning.core.messages import say
+from noc_lightning.core.ranks import gather_batches
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Record
 from noc_lightning.files.atomic import write_json
-from noc_lightning.messages import say
 from noc_lightning.metrics.base import Corpus, Sample
 from noc_lightning.metrics.suite import ENTIRE, Scores, Suite
 from noc_lightning.metrics.tables import print_scores
 
 Results = list[tuple[Record, Caption]]
-Written = TypeVar("Written")
 
 
-def gather(batches: list[list[tuple[Record, Written]]]) -> list[tuple[Record, Written]]:
+def gather(batches: list[Results]) -> Results:
     """All ranks' results in the data's order. The photos that pad DDP's last batches count once."""
-    by_rank = [batches]
-    if distributed.is_initialized():
-        by_rank = [[] for _ in range(distributed.get_world_size())]
-        distributed.all_gather_object(by_rank, batches)
-    in_order = (result for step in zip(*by_rank, strict=True) for batch in step for result in batch)
-    return list({record.id: (record, caption) for record, caption in in_order}.values())
+    return list({record.id: (record, caption) for record, caption in gather_batches(batches)}.values())
 
 
 def samples_of(results: Results, before: bool = False) -> list[Sample]:

@@ -1,4 +1,4 @@
-"""The LightningModule that both methods extend: decoding settings, and the evaluation loops."""
+"""The LightningModule that every captioner extends: decoding settings, and the evaluation loops."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,19 +8,17 @@ import torch
 from torch import Tensor
 
 from noc_lightning.base import evaluation
-from noc_lightning.base.caption import Caption, Trace, Wanted
+from noc_lightning.base.caption import Caption
 from noc_lightning.base.constraints import ConstraintFilter
-from noc_lightning.base.stored import Assets, StoredModule
+from noc_lightning.base.learned import LearnedWords
+from noc_lightning.base.stored import StoredModule
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.limits import MAX_CONSTRAINTS
+from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.decoding.automaton import Constraint
-from noc_lightning.decoding.beam import beam_search
-from noc_lightning.decoding.sampling import greedy
-from noc_lightning.decoding.stepper import Alphabet, Stepper
-from noc_lightning.errors import InputError
-from noc_lightning.limits import MAX_CONSTRAINTS
+from noc_lightning.decoding.search import Search
 from noc_lightning.metrics.suite import ENTIRE, Scores
-from noc_lightning.text.names import Mentions, ObjectName, is_novel, respell
+from noc_lightning.text.names import NameRequest, is_novel
 from noc_lightning.vision.detections import Detections
 
 
@@ -37,6 +35,8 @@ class CaptioningModule(StoredModule):
         constraints: How those are chosen; by default as in the nocaps baselines.
         java_metrics: Whether `validate` and `test` try METEOR and SPICE. Validation during `fit` never does.
     """
+
+    learned: LearnedWords
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class CaptioningModule(StoredModule):
         """Weighted terms by name. A term that the batch gives nothing for is absent."""
         raise NotImplementedError
 
-    def write(self, batch: Batch, wanted: Sequence[Sequence[Wanted]]) -> list[tuple[str, Trace]]:
+    def write(self, batch: Batch, requests: Sequence[Sequence[NameRequest]]) -> list[tuple[str, Trace]]:
         raise NotImplementedError
 
     @property
@@ -75,81 +75,40 @@ class CaptioningModule(StoredModule):
         """False in a stage that only pre-trains, and is judged by its loss."""
         return True
 
-    @staticmethod
-    def common_assets(data: CaptionDataModule, caption_words: Sequence[str]) -> Assets:
-        return {
-            "caption_words": list(caption_words),
-            "classes": data.detected_classes,
-            "ancestors": data.ancestors,
-            "width": data.feature_width,
-        }
+    def idle_settings(self) -> dict[str, str]:
+        idle = {}
+        if not self.max_constraints:
+            idle["constraints"] = "max_constraints is 0"
+            if self.beam_size == 1:
+                idle["length_penalty"] = "decoding is greedy"
+        return idle
 
-    def build(self, assets: Assets) -> None:
-        super().build(assets)
-        self._caption_words = set(assets["caption_words"])
+    def build(self, learned: Any) -> None:
+        super().build(learned)
+        self._caption_words = set(learned.caption_words)
 
     def is_novel(self, name: str) -> bool:
         """Whether no training caption names this object."""
         return is_novel(name, self._caption_words)
 
     def constraint_names(self, detections: Detections) -> list[str]:
-        return self.constraints(detections, self.assets["ancestors"], self.is_novel) if self.max_constraints else []
+        return self.constraints(detections, self.learned.ancestors, self.is_novel) if self.max_constraints else []
 
-    def search(
-        self,
-        step: Stepper,
-        photos: int,
-        alphabet: Alphabet,
-        constraints: Sequence[Sequence[Constraint]] | None = None,
-        must_meet: Sequence[int] | None = None,
-    ) -> list[list[int]]:
-        if self.beam_size > 1:
-            return beam_search(
-                step, photos, alphabet, self.max_length, self.beam_size, self.length_penalty, constraints, must_meet
-            )
-        # A beam of one weighs ending at every step, which greedy decoding does not. So photos without constraints
-        # are decoded apart, and no caption depends on the rest of its batch.
-        captions: dict[int, list[int]] = {}
-        for constrained in (False, True):
-            if rows := [row for row in range(photos) if bool(constraints and constraints[row]) == constrained]:
-                own = step if len(rows) == photos else step.select(torch.tensor(rows, device=self.device))
-                if constrained and constraints and must_meet:
-                    found = beam_search(
-                        own,
-                        len(rows),
-                        alphabet,
-                        self.max_length,
-                        1,
-                        self.length_penalty,
-                        [constraints[r] for r in rows],
-                        [must_meet[r] for r in rows],
-                    )
-                else:
-                    found = greedy(own, len(rows), alphabet, self.max_length)
-                captions.update(zip(rows, found, strict=True))
-        return [captions[row] for row in range(photos)]
+    @property
+    def search(self) -> Search:
+        return self.group(Search)
 
     @torch.no_grad()
-    def caption(self, batch: Batch, wanted: Sequence[Sequence[Wanted]] | None = None) -> list[Caption]:
-        """One caption a photo. The model is shown neither references nor true labels."""
+    def caption(self, batch: Batch, wanted: Sequence[Sequence[NameRequest]] | None = None) -> list[Caption]:
+        """One caption a photo, with the names that are `wanted` for it. The model sees no reference or true label."""
         self._check_built()
-        wanted = wanted or [[] for _ in range(len(batch))]
-        written = self.write(batch.without_truth(), wanted)
-        return [
-            self._caption(*pair, found, own) for pair, found, own in zip(written, batch.detections, wanted, strict=True)
-        ]
-
-    def _caption(self, text: str, trace: Trace, detections: Detections, wanted: Sequence[Wanted]) -> Caption:
-        text = respell(text, [wish.object for wish in wanted])
-        found = detections.distinct()
-        scores = dict(zip(found.names, found.scores.tolist(), strict=True)) | {w.object.name: w.score for w in wanted}
-        asked = {wish.object.name: wish.object for wish in wanted}
-        named = Mentions(asked.get(name, name) for name in scores).named_in(text)
-        novel = [asked.get(name) or ObjectName(name) for name in named if name in asked or self.is_novel(name)]
-        return Caption(text, detections, trace, {name: scores[name] for name in named}, novel)
+        requests = wanted or [[] for _ in range(len(batch))]
+        written = self.write(batch.without_truth(), requests)
+        photos = zip(written, batch.detections, requests, strict=True)
+        return [Caption.of(text, trace, found, names, self.is_novel) for (text, trace), found, names in photos]
 
     def _check_built(self) -> None:
-        if not self.assets:
+        if self.learned is None:
             raise InputError(f"This {type(self).__name__} is not trained. Fit it, or give a checkpoint (--ckpt_path).")
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
@@ -231,7 +190,7 @@ class CaptioningModule(StoredModule):
         self._log_scores(prefix, self.trainer.strategy.broadcast(scores))
 
     def _log_scores(self, prefix: str, scores: Scores) -> None:
-        for group, own in scores.items():
+        for group, values in scores.items():
             head = prefix if group == ENTIRE else f"{prefix}/{group}"
             # Every rank has the same scores; `sync_dist` only tells Lightning that nothing is amiss.
-            self.log_dict({f"{head}/{name}": value for name, value in own.items()}, sync_dist=True)
+            self.log_dict({f"{head}/{name}": value for name, value in values.items()}, sync_dist=True)

@@ -1,10 +1,11 @@
 """A LightningModule that its checkpoint describes in full."""
 
+import traceback
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from noc_lightning import __version__
@@ -15,18 +16,26 @@ from noc_lightning.base.checkpoint import (
     check_same_vision,
     check_trust,
     read_checkpoint,
-    vision_spec,
+    vision_settings,
 )
+from noc_lightning.base.learned import Learned
+from noc_lightning.base.migration import upgrade
+from noc_lightning.core.errors import CheckpointError, InputError
+from noc_lightning.core.messages import warn
+from noc_lightning.core.parts import Part, Spec, class_path, defaults_of, plain, warn_of_idle_settings
+from noc_lightning.core.runtime import check_device
+from noc_lightning.core.specs import build, find_class, foreign_classes, without_inherited_defaults
+from noc_lightning.data.features import ImageVectors
 from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.errors import CheckpointError, InputError, first_line
 from noc_lightning.files.text import PathLike
-from noc_lightning.parts import Part, Spec, build, class_path, find_class, plain
-
-Assets = dict[str, Any]
 
 
 class StoredModule(LightningModule, Part):
-    """Its networks are built from *assets*: plain data that a fresh fit gathers once, and that checkpoints keep.
+    """Its life has three steps, which a subclass writes.
+
+    1. `start`, in a fresh fit only, learns from the data what shapes the networks.
+    2. `build` makes the networks from that, also when a checkpoint is loaded.
+    3. `prepare` gets ready to train, in every fit.
 
     Args:
         learning_rate: Adam's.
@@ -37,6 +46,10 @@ class StoredModule(LightningModule, Part):
 
     fixed_arguments: ClassVar[frozenset[str]] = frozenset()
     """The arguments that made the network what it is, and that a trained one cannot change."""
+    training_arguments: ClassVar[frozenset[str]] = frozenset()
+    """The arguments that captioning has no use for."""
+    learned_type: ClassVar[type[Learned]] = Learned
+    learned: Any = None
 
     def __init__(
         self, learning_rate: float = 1e-3, warmup_steps: int = 0, epoch_decay: float = 1.0, weight_decay: float = 0.0
@@ -44,25 +57,37 @@ class StoredModule(LightningModule, Part):
         super().__init__()
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
         self.epoch_decay, self.weight_decay = epoch_decay, weight_decay
-        self.assets: Assets = {}
         self.vision: Spec = {}
         self.data_spec: Spec = {}
         self.seed = 0
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_tracking and self.learned and name in self.fixed_arguments and value != getattr(self, name):
+            warn(f"Setting {name} has no effect: the network is built already.")
+            return
+        super().__setattr__(name, value)
+
     def start(self, data: CaptionDataModule) -> None:
-        """In a fresh fit only: read word vectors and pretrained weights, and call `build`."""
+        """Read captions, word vectors and pretrained weights, and call `build`."""
         raise NotImplementedError
 
-    def build(self, assets: Assets) -> None:
-        """Make the networks, from nothing but the arguments and `assets`."""
-        self.assets = assets
+    def build(self, learned: Any) -> None:
+        """Make the networks, from nothing but the arguments and a `learned_type`."""
+        self.learned = learned
 
-    def attach(self, data: CaptionDataModule) -> None:
-        """In every fit, fresh or resumed: prepare what training alone needs."""
+    def prepare(self, data: CaptionDataModule) -> None:
+        """Get ready to train on `data`, and fetch every model that training needs."""
+        warn_of_idle_settings(self, "model")
+        warn_of_idle_settings(data, "data")
+        if self.learned is None:
+            self.seed = data.seed or 0
+            self.start(data)
+        self.vision, self.data_spec = plain(vision_settings(data)), data.spec()
 
-    def fetch(self, data: CaptionDataModule) -> None:
-        """For `lightning extract`: download every model that a fit needs, and ask `data` for image vectors."""
-        self.prepare(data)
+    @property
+    def image_vectors(self) -> ImageVectors:
+        """What the module needs in its training batches beside the features. The DataModule asks for it."""
+        return ImageVectors()
 
     @property
     def data(self) -> CaptionDataModule:
@@ -79,15 +104,9 @@ class StoredModule(LightningModule, Part):
             strategy.checkpoint_io = AtomicCheckpointIO()
         check_same_vision(self.vision, self.data)
         if stage == "fit":
+            if self.learned is None and (path := _checkpoint_to_resume()):
+                self.on_load_checkpoint(strategy.load_checkpoint(path))  # so that no file of a fresh fit is read
             self.prepare(self.data)
-
-    def prepare(self, data: CaptionDataModule) -> None:
-        """Get ready to train on `data`."""
-        if not self.assets:
-            self.seed = data.seed or 0
-            self.start(data)
-        self.vision, self.data_spec = vision_spec(data), data.spec()
-        self.attach(data)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # Lightning cannot clip the gradients of a fused optimizer under mixed precision.
@@ -112,24 +131,27 @@ class StoredModule(LightningModule, Part):
             "module": self.spec(),
             "data": self.data_spec,
             "vision": self.vision,
-            "assets": self.assets,
+            "learned": self.learned.as_plain(),
             "seed": self.seed,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = checkpoint[ENTRY]
+        self.adopt(upgrade(checkpoint[ENTRY]))
+
+    def adopt(self, saved: dict[str, Any]) -> None:
+        """Take on all that a checkpoint holds beside the weights."""
         self.check_fits(saved["module"], "The checkpoint")
         self.vision, self.data_spec, self.seed = saved["vision"], saved["data"], saved["seed"]
         if self._trainer is not None:
             check_same_vision(self.vision, self.data)
         with torch.inference_mode(False):  # else a module that was tested could not be trained
-            self.build(saved["assets"])
+            self.build(self.learned_type(**saved["learned"]))
 
     def restore(self, checkpoint: dict[str, Any], path: PathLike) -> None:
         try:
             self.on_load_checkpoint(checkpoint)
             self.load_state_dict(checkpoint["state_dict"])
-        except (KeyError, RuntimeError) as error:
+        except (KeyError, RuntimeError, TypeError) as error:
             raise CheckpointError(path, "is damaged: its weights do not fit its settings. Use another.") from error
 
     def check_fits(self, saved: Spec, source: object, ignoring: frozenset[str] = frozenset()) -> None:
@@ -138,8 +160,9 @@ class StoredModule(LightningModule, Part):
             raise InputError(
                 f"{source} holds a {saved['class_path']}, not a {type(self).__name__}. Use that method's config."
             )
+        stored = plain(defaults_of(type(self))) | saved["init_args"]
         for name in sorted(self.fixed_arguments - ignoring):
-            if (was := saved["init_args"].get(name, self.arguments.get(name))) != plain(self.arguments.get(name)):
+            if (was := stored.get(name)) != plain(self.arguments.get(name)):
                 raise InputError(f"{source} was trained with model.{name} = {was}, which cannot change afterwards.")
 
     @classmethod
@@ -156,18 +179,38 @@ class StoredModule(LightningModule, Part):
             trust_classes: Allow the import of classes from outside this package that the checkpoint names.
             overrides: Constructor arguments to change, such as `beam_size=5`.
         """
-        try:
-            torch.zeros(1).to(map_location)
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(f"The device {map_location} cannot be used here ({first_line(error)}).") from error
-        checkpoint = read_checkpoint(checkpoint_path)
+        return cls.load_saved(checkpoint_path, map_location, trust_classes, overrides, to_train=True)
+
+    @classmethod
+    def load_saved(
+        cls, path: PathLike, device: torch.device | str, trust_classes: bool, overrides: dict[str, Any], to_train: bool
+    ) -> Self:
+        check_device(device)
+        checkpoint = read_checkpoint(path)
         spec = checkpoint[ENTRY]["module"]
-        kept = {name: value for name, value in spec["init_args"].items() if name not in overrides}
         if not trust_classes:
-            check_trust(checkpoint_path, {**spec, "init_args": kept}, [class_path(cls)])
+            check_trust(path, {"class_path": spec["class_path"]}, [class_path(cls)])
         saved_class = cls if spec["class_path"] == class_path(cls) else find_class(spec["class_path"])
         if not issubclass(saved_class, cls):
-            raise CheckpointError(checkpoint_path, f"holds a {saved_class.__name__}, not a {cls.__name__}.")
+            raise CheckpointError(path, f"holds a {saved_class.__name__}, not a {cls.__name__}.")
+        kept = {name: value for name, value in spec["init_args"].items() if name not in overrides}
+        kept = kept if to_train else saved_class.without_foreign_training_parts(kept)
+        if not trust_classes:
+            check_trust(path, kept)
+        if checkpoint[ENTRY]["format"] == 1:
+            kept = without_inherited_defaults(kept, saved_class)
         module = saved_class(**build(kept), **overrides)
-        module.restore(checkpoint, checkpoint_path)
-        return module.to(map_location).eval()
+        module.restore(checkpoint, path)
+        return module.to(device).eval()
+
+    @classmethod
+    def without_foreign_training_parts(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Saved arguments, less the user's losses and the like: to caption, no one must have or trust their code."""
+        foreign = {name for name in cls.training_arguments if foreign_classes(arguments.get(name))}
+        return {name: None if name in foreign else value for name, value in arguments.items()}
+
+
+def _checkpoint_to_resume() -> Any:
+    """The `ckpt_path` of the running `fit`. Lightning reads it only after `setup`, and tells no hook of it before."""
+    frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code is Trainer._run.__code__)
+    return next((frame.f_locals["ckpt_path"] for frame in frames), None)

@@ -7,13 +7,13 @@ from noc_lightning.base.module import CaptioningModule
 from noc_lightning.cli.arguments import Parser
 from noc_lightning.cli.caption import add_finder_arguments
 from noc_lightning.cli.training import TrainingCLI
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.messages import say
 from noc_lightning.data.formats.names import read_names
-from noc_lightning.errors import InputError
 from noc_lightning.files.atomic import check_writable, write_json
 from noc_lightning.inference import analyses
 from noc_lightning.inference.captioner import Captioner
 from noc_lightning.inference.pictures import plot_rows
-from noc_lightning.messages import say
 from noc_lightning.metrics.tables import print_scores
 
 _TITLES = {
@@ -43,12 +43,19 @@ def run(command: str, arguments: list[str]) -> None:
     options, rest = parser.parse_known_args(arguments)
     if options.analysis == "naming" and options.photos is None:
         parser.error("naming needs --photos DIR")
+    if options.analysis != "naming":
+        parser.warn_of_idle(options, ["photos", "finder", "threshold"], "it is for the naming analysis")
+    if options.analysis != "known-objects":
+        parser.warn_of_idle(options, ["objects"], "it is for the known-objects analysis")
     cli = TrainingCLI("test", rest)
     folder = options.output or Path(cli.trainer.default_root_dir, "analyses")
     check_writable(folder / f"{options.analysis}.json")
     rows = _analyse(options, cli)
-    metrics = dict.fromkeys(metric for scores in rows.values() for metric in scores)
-    print_scores({metric: {row: own[metric] for row, own in rows.items() if metric in own} for metric in metrics})
+    by_metric: dict[str, dict[str, float]] = {}
+    for row, scores in rows.items():
+        for metric, score in scores.items():
+            by_metric.setdefault(metric, {})[row] = score
+    print_scores(by_metric)
     write_json(folder / f"{options.analysis}.json", rows)
     x_label = "perplexity threshold" if options.analysis == "threshold" else None
     plot_rows(rows, _TITLES[options.analysis], folder / f"{options.analysis}.png", x_label)

@@ -1,9 +1,11 @@
 """The parser of the commands that take no config."""
 
 import argparse
+from collections.abc import Iterable
 from typing import NoReturn
 
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.messages import warn
 
 
 class Parser(argparse.ArgumentParser):
@@ -16,9 +18,15 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
     def spelled(self, arguments: list[str]) -> list[str]:
-        flags = {flag.replace("_", "-"): flag for action in self._actions for flag in action.option_strings}
+        flags = {flag.replace("_", "-"): flag for flag in self._option_string_actions}
         parts = [argument.partition("=") for argument in arguments]
         return [flags.get(name.replace("_", "-"), name) + sign + value for name, sign, value in parts]
+
+    def warn_of_idle(self, options: argparse.Namespace, names: Iterable[str], reason: str) -> None:
+        """For each of these options that was given although it has no effect."""
+        for name in names:
+            if getattr(options, name) != self.get_default(name):
+                warn(f"--{name.replace('_', '-')} has no effect: {reason}.")
 
 
 def positive(text: str) -> int:

@@ -3,21 +3,22 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 from tqdm import tqdm
 
-from noc_lightning.catalog import COCO_CLASSES
 from noc_lightning.cli.arguments import Parser, positive, share
-from noc_lightning.errors import FormatError, InputError, PhotoError
+from noc_lightning.core.errors import FormatError, InputError, PhotoError
+from noc_lightning.core.messages import a_few, say, warn
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.inference.output import finished_files, row_writer
-from noc_lightning.messages import say
+from noc_lightning.text.catalog import COCO_CLASSES
 
 if TYPE_CHECKING:
+    from noc_lightning.base.learned import LearnedWords
     from noc_lightning.inference.captioner import Captioner, Result
 
 
@@ -60,22 +61,17 @@ def add_finder_arguments(parser: Parser) -> None:
 def run(command: str, arguments: list[str]) -> int:
     options = _parse(command, arguments)
     from noc_lightning.data.formats.detections import DetectionsFile
+    from noc_lightning.data.formats.names import read_names
     from noc_lightning.data.records import Record, Records
     from noc_lightning.inference.captioner import Captioner
     from noc_lightning.inference.report import ReportWriter
     from noc_lightning.vision.photos import full_size
 
     files = _files_to_do(options)
-    asked, required = Captioner.read_wishes(
-        options.objects, [name for own in options.must_mention for name in own.split(",")]
-    )
+    asked, required = Captioner.read_requests(options.objects, read_names(",".join(options.must_mention) + ","))
     captioner, given = _load(options), None
     if options.detections:
-        classes = captioner.module.assets["classes"]
-        given = DetectionsFile(
-            options.detections,
-            COCO_CLASSES if set(classes) <= set(COCO_CLASSES.values()) else dict(enumerate(classes, 1)),
-        )
+        given = DetectionsFile(options.detections, _category_ids(captioner.module.learned, options.detections))
         if not (options.output and options.output.exists()):  # the photos that a rerun has left may well have none
             given.check_covers(Records.of(Record(file, file) for file in files), "given")
     elif asked and files:
@@ -126,6 +122,19 @@ def _files_to_do(options: argparse.Namespace) -> list[str]:
     if done:
         say(f"{options.output} has {len(set(files)) - len(left):,} of these photos already; {len(left):,} are left.")
     return left
+
+
+def _category_ids(learned: "LearnedWords", detections: Path) -> Mapping[int, str]:
+    if learned.category_ids is not None:
+        return learned.category_ids
+    if set(learned.classes) <= set(COCO_CLASSES.values()):
+        return COCO_CLASSES
+    if detections.suffix.lower() == ".json":
+        warn(
+            f"This checkpoint is too old to know its category ids, so 1, 2, ... are taken for {a_few(learned.classes)} "
+            f"Unless that is right, list `categories` in {detections}, or give each row a `name`."
+        )
+    return dict(enumerate(learned.classes, 1))
 
 
 def _load(options: argparse.Namespace) -> "Captioner":

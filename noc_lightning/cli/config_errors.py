@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from pytorch_lightning import Trainer
 
 import noc_lightning
-from noc_lightning.errors import InputError, first_line
+from noc_lightning.core.errors import InputError, first_line
+from noc_lightning.core.parts import PUBLIC_NAMES, constructor_arguments
 
 _NO_NEWS = re.compile(
     r"$|Does not validate|Subtypes:|Errors:|Given value|Expected a <class 'NoneType'>|Expected a path but|Problem with"
@@ -36,7 +37,7 @@ def our_cause(error: BaseException) -> InputError | None:
 
 
 def _known_names() -> set[str]:
-    classes = [Trainer, *(base for name in noc_lightning.__all__ for base in getattr(noc_lightning, name).__mro__)]
-    constructors = filter(inspect.isfunction, (vars(own).get("__init__") for own in classes))
-    arguments = {name for constructor in constructors for name in inspect.signature(constructor).parameters}
-    return {*arguments, *noc_lightning.__all__, "model", "data", "trainer", "ckpt_path", "config", "seed_everything"}
+    arguments = set(inspect.signature(Trainer.__init__).parameters)
+    for name in PUBLIC_NAMES:
+        arguments.update(constructor_arguments(getattr(noc_lightning, name)))
+    return {*arguments, *PUBLIC_NAMES, "model", "data", "trainer", "ckpt_path", "config", "seed_everything"}

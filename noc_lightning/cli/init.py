@@ -4,8 +4,8 @@ from pathlib import Path
 
 import noc_lightning
 from noc_lightning.cli.arguments import Parser
+from noc_lightning.core.messages import a_few, say
 from noc_lightning.files.atomic import write_text
-from noc_lightning.messages import a_few, say
 
 
 def run(command: str, arguments: list[str]) -> None:

@@ -9,9 +9,9 @@ from difflib import get_close_matches
 from importlib import import_module
 
 from noc_lightning import __version__
-from noc_lightning.errors import InputError
-from noc_lightning.messages import InputWarning
-from noc_lightning.runtime import reusing_freed_memory
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.messages import InputWarning
+from noc_lightning.core.runtime import reusing_freed_memory
 
 # Each is imported only when it runs, since torch takes seconds to load.
 _COMMANDS = {

@@ -9,7 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import LightningArgumentParser, SaveConfigCallback
 
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
 from noc_lightning.files.atomic import write_text
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from noc_lightning.cli.arguments import Parser, positive
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.messages import a_few, say, warn
 from noc_lightning.data.formats.coco import read_captions, read_instances, read_results
 from noc_lightning.data.formats.names import read_names
-from noc_lightning.errors import FormatError, InputError
-from noc_lightning.messages import a_few, say, warn
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.bootstrap import interval, p_value, resample
 from noc_lightning.metrics.suite import Measured, Suite
@@ -48,6 +48,10 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(parser.spelled(arguments))
     if len(options.results) > 2:
         parser.error("give one results file, or two to compare")
+    if not options.novel_objects:
+        parser.warn_of_idle(options, ["f1_rule"], "there are no --novel-objects")
+    if options.no_java:
+        parser.warn_of_idle(options, ["corenlp", "time_limit"], "it is for the Java metrics")
     return options
 
 
@@ -65,7 +69,7 @@ def run(command: str, arguments: list[str]) -> None:
     suite = Suite(objects, options.f1_rule, classes, not options.no_java, corpus, options.corenlp, options.time_limit)
     measured = [suite.measure(samples) for samples in systems]
     draws = options.resamples if options.intervals or not options.json or len(systems) == 2 else 0
-    groups = {group: [_Estimate.of(own[group], draws, options.seed) for own in measured] for group in measured[0]}
+    groups = {group: [_Estimate.of(system[group], draws, options.seed) for system in measured] for group in measured[0]}
     if options.json:
         print(json.dumps(_as_json(groups, options.intervals), indent=1))
         say(suite.signature)
@@ -91,8 +95,8 @@ def _samples(options: argparse.Namespace, labels: dict[str, list[str]]) -> list[
             f"{len(photos) - len(keys):,} have none."
         )
     return [
-        [Sample(key, own[key], photos[key].captions, labels.get(key), photos[key].domain) for key in keys]
-        for own in systems
+        [Sample(key, results[key], photos[key].captions, labels.get(key), photos[key].domain) for key in keys]
+        for results in systems
     ]
 
 
@@ -121,11 +125,11 @@ class _Estimate:
 def _as_json(groups: dict[str, list[_Estimate]], with_intervals: bool) -> dict[str, Any]:
     systems: list[dict[str, Any]] = []
     for estimates in zip(*groups.values(), strict=True):
-        own = dict(zip(groups, estimates, strict=True))
-        systems.append({group: estimate.scores for group, estimate in own.items()})
+        by_group = dict(zip(groups, estimates, strict=True))
+        systems.append({group: estimate.scores for group, estimate in by_group.items()})
         if with_intervals:
             systems[-1]["intervals"] = {
-                g: {name: interval(values) for name, values in e.resampled.items()} for g, e in own.items()
+                g: {name: interval(values) for name, values in e.resampled.items()} for g, e in by_group.items()
             }
     if len(systems) == 1:
         return systems[0]
@@ -138,7 +142,7 @@ def _as_json(groups: dict[str, list[_Estimate]], with_intervals: bool) -> dict[s
 
 def _print_tables(groups: dict[str, list[_Estimate]], paths: list[Path]) -> None:
     if len(paths) == 1:
-        print_table({f"{group} ({own.photos:,})": own.cells() for group, (own,) in groups.items()})
+        print_table({f"{group} ({only.photos:,})": only.cells() for group, (only,) in groups.items()})
         return
     print(f"first: {paths[0]}\nsecond: {paths[1]}")
     for group, (first, second) in groups.items():

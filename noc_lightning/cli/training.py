@@ -16,15 +16,17 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from noc_lightning.base.checkpoint import ENTRY, check_same_vision, check_trust, read_checkpoint
 from noc_lightning.base.stored import StoredModule
 from noc_lightning.cli.config_errors import gist, our_cause
+from noc_lightning.cli.config_files import read_configs
 from noc_lightning.cli.run_folder import SaveConfig, check_unclaimed, checkpoint_callbacks
-from noc_lightning.data.module import TRAINING, CaptionDataModule
-from noc_lightning.errors import CheckpointError, FormatError, InputError, first_line
+from noc_lightning.core.errors import CheckpointError, InputError, first_line
+from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core.specs import find_class, is_public, named_classes, without_inherited_defaults
+from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.data.records import TRAINING
 from noc_lightning.files.atomic import check_writable
-from noc_lightning.files.text import read_yaml
-from noc_lightning.messages import a_few, say
-from noc_lightning.parts import find_class, named_classes
 
 _READ_ONCE = {"init_from", "word_vectors"}
+_ONLY_FOR = {"--overwrite": ["fit"], "--checkpoint_minutes": ["fit"], "--report": ["validate", "test", "predict"]}
 
 
 class _ReportError(ValueError):
@@ -82,7 +84,7 @@ class TrainingCLI(LightningCLI):
             known, flags = early.parse_known_args(self.arguments)
         except argparse.ArgumentError as error:
             raise InputError(str(error)) from error
-        configs = [_read_config(path) for path in known.config]
+        configs = read_configs(known.config)
         files = [f"--config={json.dumps(config)}" for config in configs]
         try:
             self._parse_in_order(parser, files, flags)
@@ -93,42 +95,50 @@ class TrainingCLI(LightningCLI):
 
     def _parse_in_order(self, parser: LightningArgumentParser, files: list[str], flags: list[str]) -> None:
         from_checkpoint_alone = not files and any(flag.startswith("--ckpt_path") for flag in flags)
-        own = None if from_checkpoint_alone else parser.parse_args([*files, *flags])
-        path = self._checkpoint_path(own, flags)
+        stated = None if from_checkpoint_alone else parser.parse_args([*files, *flags])
+        path = self._checkpoint_path(stated, flags)
         if path is None:
-            self.config = own
+            self.config = stated
             return
         self.checkpoint = read_checkpoint(path)
         saved = self.checkpoint[ENTRY]
         # Without a config, the data is the checkpoint's too, but a checkpoint starts no download.
         data = {**saved["data"], "init_args": {**saved["data"]["init_args"], "download": False, "mirror": None}}
-        start = {"model": saved["module"]} | (
-            {} if own else {"data": data, "trainer": {"default_root_dir": _run_of(path)}}
+        start = {"model": self._saved_model(saved["module"])} | (
+            {} if stated else {"data": data, "trainer": {"default_root_dir": _run_of(path)}}
         )
         if "--trust_classes" not in flags:
-            check_trust(path, start, list(named_classes(own.as_dict())) if own else ())
-        if own and find_class(own.model.class_path) is not find_class(saved["module"]["class_path"]):
+            check_trust(path, start, list(named_classes(stated.as_dict())) if stated else ())
+        if saved["format"] == 1:
+            start = without_inherited_defaults(start)
+        if stated and find_class(stated.model.class_path) is not find_class(saved["module"]["class_path"]):
             raise CheckpointError(
-                path, f"holds a {saved['module']['class_path']}, but the config is for {own.model.class_path}."
+                path, f"holds a {saved['module']['class_path']}, but the config is for {stated.model.class_path}."
             )
         self.config = parser.parse_args([*files, f"--config={json.dumps(start)}", *flags, f"--ckpt_path={path}"])
-        if own:
-            asked, used = (dict(config.model.init_args.items()) for config in (own, self.config))
+        if stated:
+            asked, used = (dict(config.model.init_args.items()) for config in (stated, self.config))
             if overruled := sorted(key for key in asked if asked[key] != used.get(key) and key not in _READ_ONCE):
                 say(
                     "The checkpoint's settings stand in place of the config's for "
                     f"{a_few(overruled, 6)}. Flags override both."
                 )
 
-    def _checkpoint_path(self, own: Namespace | None, flags: list[str]) -> str | None:
-        if own is None:
+    def _saved_model(self, spec: dict[str, Any]) -> dict[str, Any]:
+        if self.command not in ("test", "predict") or not is_public(spec["class_path"]):
+            return spec
+        module_class: Any = find_class(spec["class_path"])
+        return {**spec, "init_args": module_class.without_foreign_training_parts(spec["init_args"])}
+
+    def _checkpoint_path(self, stated: Namespace | None, flags: list[str]) -> str | None:
+        if stated is None:
             finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
             finder.add_argument("--ckpt_path")
             return finder.parse_known_args(flags)[0].ckpt_path
-        path = own.ckpt_path or (None if self.command in ("fit", "extract") else "best")
+        path = stated.ckpt_path or (None if self.command in ("fit", "extract") else "best")
         if path not in ("best", "last"):
             return path
-        found = Path(own.trainer.default_root_dir or "", "checkpoints", f"{path}.ckpt")
+        found = Path(stated.trainer.default_root_dir or "", "checkpoints", f"{path}.ckpt")
         if not found.exists():
             raise CheckpointError(found, "no such file. Run `lightning fit` first, or give --ckpt_path.")
         return str(found)
@@ -168,6 +178,9 @@ class TrainingCLI(LightningCLI):
 def run(command: str, arguments: list[str]) -> None:
     cli = TrainingCLI(command, arguments)
     model, data, trainer, report = cli.model, cli.datamodule, cli.trainer, cli.config.report
+    for flag, commands in _ONLY_FOR.items():
+        if command not in commands and any(argument.partition("=")[0] == flag for argument in arguments):
+            warn(f"{flag} has no effect on `lightning {command}`.")
     if command == "extract":
         _extract(model, data, trainer)
     elif command == "fit":
@@ -198,23 +211,16 @@ def _extract(model: StoredModule, data: CaptionDataModule, trainer: Trainer) -> 
             data.prepare_data()
         trainer.strategy.barrier()
         data.setup("fit")
-        model.fetch(data)
+        model.prepare(data)
         if data.region_files is None:
             data.vision.detector.fetch()
         for split in data.splits_to_fetch():
             if len(data.records(split)):
-                data.photos(split, training=split in TRAINING)
+                data.photos(split, split in TRAINING, model.image_vectors)
         say(f"The features are in {data.store}")
 
     launcher = trainer.strategy.launcher
     work() if launcher is None else launcher.launch(work, trainer=trainer)
-
-
-def _read_config(path: str) -> dict[str, Any]:
-    config = read_yaml(path)
-    if not isinstance(config, dict):
-        raise FormatError(path, "is no config: it must have `model`, `data` or `trainer` sections.")
-    return config
 
 
 def _run_of(checkpoint: str) -> str:

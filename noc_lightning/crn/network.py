@@ -12,7 +12,7 @@ from noc_lightning.crn.scene import SceneReader
 from noc_lightning.crn.visual_matching import VisualMatcher
 
 
-class Seen(NamedTuple):
+class PhotoEncoding(NamedTuple):
     """What the captioner keeps of each photo. The last three are None unless it sees the detections."""
 
     hidden: Tensor
@@ -21,8 +21,8 @@ class Seen(NamedTuple):
     objects: Tensor | None = None
     present: Tensor | None = None
 
-    def take(self, photos: Tensor) -> "Seen":
-        return Seen(*(part if part is None else part.index_select(0, photos) for part in self))  # type: ignore[arg-type]
+    def take(self, photos: Tensor) -> "PhotoEncoding":
+        return PhotoEncoding(*(part if part is None else part.index_select(0, photos) for part in self))  # type: ignore[arg-type]
 
 
 class CascadeNetwork(nn.Module):
@@ -38,15 +38,15 @@ class CascadeNetwork(nn.Module):
         super().__init__()
         self.captioner, self.perplexity, self.matcher, self.scene = captioner, perplexity, matcher, scene
 
-    def read(self, words: Tensor, labels: Tensor, seen: Seen) -> Tensor:
-        """Whole captions (captions, steps), each with its own row of `seen` -> (captions, steps, hidden)."""
-        hidden, _ = self.captioner(words, labels, (seen.hidden, seen.cell), seen.summary)
-        return self.look(hidden, seen)
+    def read(self, words: Tensor, labels: Tensor, encoding: PhotoEncoding) -> Tensor:
+        """Whole captions (captions, steps), each with its own row of `encoding` -> (captions, steps, hidden)."""
+        hidden, _ = self.captioner(words, labels, (encoding.hidden, encoding.cell), encoding.summary)
+        return self.look(hidden, encoding)
 
-    def look(self, hidden: Tensor, seen: Seen) -> Tensor:
-        if self.scene is None or seen.objects is None or seen.present is None:
+    def look(self, hidden: Tensor, encoding: PhotoEncoding) -> Tensor:
+        if self.scene is None or encoding.objects is None or encoding.present is None:
             return hidden
-        return self.scene.attend(hidden, seen.objects, seen.present)
+        return self.scene.attend(hidden, encoding.objects, encoding.present)
 
 
 @dataclass
@@ -59,23 +59,25 @@ class LstmStepper:
     """
 
     network: CascadeNetwork
-    seen: Seen
+    encoding: PhotoEncoding
     threshold: float
     state: State
     labels: Tensor
 
     @classmethod
-    def begin(cls, network: CascadeNetwork, seen: Seen, threshold: float) -> Self:
-        labels = torch.zeros(len(seen.hidden), 1, dtype=torch.long, device=seen.hidden.device)
-        return cls(network, seen, threshold, (seen.hidden[:, None], seen.cell[:, None]), labels)
+    def begin(cls, network: CascadeNetwork, encoding: PhotoEncoding, threshold: float) -> Self:
+        labels = torch.zeros(len(encoding.hidden), 1, dtype=torch.long, device=encoding.hidden.device)
+        return cls(network, encoding, threshold, (encoding.hidden[:, None], encoding.cell[:, None]), labels)
 
     def advance(self, tokens: Tensor) -> Tensor:
         """(photos, hypotheses) -> h_t, (photos, hypotheses, hidden)."""
-        summary = None if self.seen.summary is None else self.seen.summary.repeat_interleave(tokens.shape[1], dim=0)
+        summary = (
+            None if self.encoding.summary is None else self.encoding.summary.repeat_interleave(tokens.shape[1], dim=0)
+        )
         state = (self.state[0].flatten(0, 1), self.state[1].flatten(0, 1))
         _, (last, cell) = self.network.captioner(tokens.reshape(-1, 1), self.labels.reshape(-1, 1), state, summary)
         self.state = (last.unflatten(0, tokens.shape), cell.unflatten(0, tokens.shape))
-        hidden = self.network.look(self.state[0], self.seen)
+        hidden = self.network.look(self.state[0], self.encoding)
         if self.network.perplexity is not None:
             self.labels = (self.network.perplexity(hidden) > self.threshold).long()
         return hidden
@@ -92,4 +94,4 @@ class LstmStepper:
 
     def select(self, photos: Tensor) -> Self:
         state = (self.state[0][photos], self.state[1][photos])
-        return replace(self, seen=self.seen.take(photos), state=state, labels=self.labels[photos])
+        return replace(self, encoding=self.encoding.take(photos), state=state, labels=self.labels[photos])

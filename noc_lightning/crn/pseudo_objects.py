@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import torch
 
 from noc_lightning.text import grammar
-from noc_lightning.text.names import Mentions, head_words, own_words
+from noc_lightning.text.names import Mentions, head_words, name_words
 from noc_lightning.text.tagging import head_nouns, tag
 from noc_lightning.text.vectors import WordVectors
 
@@ -32,10 +33,10 @@ def distinct_nouns(
 
     Such a word nearly always means its class when the captioner writes it, so revision can turn it back.
     """
-    counts = Counter(word for caption in captions for word in caption)
+    counts = Counter(chain.from_iterable(captions))
     mentions = Mentions(classes)
-    named = Counter(mention.name for caption in captions for mention in mentions.find(caption))
-    taken = {word for name in classes for word in head_words(name)}
+    named = Counter(mention.name for mention in chain.from_iterable(map(mentions.find, captions)))
+    taken = set(chain.from_iterable(map(head_words, classes)))
     nouns = [
         word
         for word in words
@@ -53,8 +54,8 @@ def distinct_nouns(
 
 def _cosines(classes: Sequence[str], words: Sequence[str], vectors: WordVectors) -> torch.Tensor:
     """(classes, words), -1 for a class's own words."""
-    own = torch.tensor([[word in forms for word in words] for forms in map(own_words, classes)], dtype=torch.bool)
-    return (vectors.of(classes) @ vectors.of(words).T).masked_fill(own.reshape(len(classes), len(words)), -1)
+    is_name = torch.tensor([[word in forms for word in words] for forms in map(name_words, classes)], dtype=torch.bool)
+    return (vectors.of(classes) @ vectors.of(words).T).masked_fill(is_name.reshape(len(classes), len(words)), -1)
 
 
 class PseudoObjects:

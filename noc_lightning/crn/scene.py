@@ -1,6 +1,7 @@
 """Beyond the paper: a captioner that sees the detections."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +36,7 @@ def describe(detections: Sequence[Detections], vectors: WordVectors) -> tuple[Te
             )
     present = torch.arange(max([1, *map(len, classes)])) < torch.tensor([len(names) for names in classes])[:, None]
     described = torch.zeros(*present.shape, vectors.width + _FACTS)
-    names_vectors = vectors.of(name for names in classes for name in names) * _NAME_NORM
+    names_vectors = vectors.of(chain.from_iterable(classes)) * _NAME_NORM
     described[present] = torch.cat([names_vectors, torch.tensor(facts, dtype=torch.float32).reshape(-1, _FACTS)], dim=1)
     return described, present
 

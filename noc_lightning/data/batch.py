@@ -36,22 +36,23 @@ class Batch:
 
     @classmethod
     def of(cls, records: Sequence[Record], features: Sequence[Features]) -> "Batch":
-        counts = [len(own.regions) for own in features]
+        counts = [len(photo.regions) for photo in features]
         regions = np.zeros((len(features), max([*counts, 1]), len(features[0].image)), np.float32)
         boxes = np.zeros((*regions.shape[:2], 4), np.float32)
-        for row, (own, count) in enumerate(zip(features, counts, strict=True)):
-            regions[row, :count], boxes[row, :count] = own.regions, own.boxes
-        examples = {name: vector for own in features for name, vector in own.vectors.items()}
-        unknown = {name: np.full_like(vector, np.nan) for name, vector in examples.items()}
+        unknown = {}
+        for row, (photo, count) in enumerate(zip(features, counts, strict=True)):
+            regions[row, :count], boxes[row, :count] = photo.regions, photo.boxes
+            unknown |= {name: np.full_like(vector, np.nan) for name, vector in photo.vectors.items()}
         return cls(
             records=list(records),
-            image=_stack([own.image for own in features]),
+            image=_stack([photo.image for photo in features]),
             regions=torch.from_numpy(regions),
             boxes=torch.from_numpy(boxes),
             region_counts=counts,
-            detections=[own.detections for own in features],
+            detections=[photo.detections for photo in features],
             vectors={
-                name: _stack([own.vectors.get(name, absent) for own in features]) for name, absent in unknown.items()
+                name: _stack([photo.vectors.get(name, absent) for photo in features])
+                for name, absent in unknown.items()
             },
         )
 
@@ -66,6 +67,14 @@ class Batch:
     def references(self) -> list[Sequence[str]]:
         """Empty for an uncaptioned photo."""
         return [record.captions for record in self.records]
+
+    def flat_references(self) -> tuple[list[int], list[str]]:
+        """Every reference's row in the batch, and the references, photo after photo."""
+        rows, texts = [], list[str]()
+        for row, references in enumerate(self.references):
+            rows += [row] * len(references)
+            texts += references
+        return rows, texts
 
     @property
     def labels(self) -> list[Sequence[str] | None]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from noc_lightning.core.errors import FormatError
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions, read_instances
 from noc_lightning.data.records import Record, id_key
-from noc_lightning.errors import FormatError
 from noc_lightning.files.download import download_archives, mirrored
 
 _SERVER = "http://images.cocodataset.org"

@@ -11,11 +11,11 @@ import torch.distributed as distributed
 from PIL import Image
 from tqdm import tqdm
 
+from noc_lightning.core.errors import PhotoError
+from noc_lightning.core.messages import is_first_rank
+from noc_lightning.core.runtime import reusing_freed_memory
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import KEY, Table, digest, photo_digests
-from noc_lightning.errors import PhotoError
-from noc_lightning.messages import is_first_rank
-from noc_lightning.runtime import reusing_freed_memory
 from noc_lightning.vision.detections import Detections, GivenDetections
 from noc_lightning.vision.image_text import ImageTextModel
 from noc_lightning.vision.photos import full_size

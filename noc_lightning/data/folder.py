@@ -3,21 +3,20 @@
 import zlib
 from collections import defaultdict
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.messages import a_few, say
 from noc_lightning.data.formats.caption_files import CaptionRow, captions_beside, read_caption_file
-from noc_lightning.data.module import CaptionDataModule, Split
-from noc_lightning.data.records import Record, Records, id_key
-from noc_lightning.errors import FormatError, InputError
-from noc_lightning.messages import a_few, say
+from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.data.records import Record, Records, Split, id_key
 from noc_lightning.text.word_rules import LeakCheck
 from noc_lightning.vision.photos import find_photos
 
-_USUAL_NAMES = [
-    f"{stem}.{kind}" for stem in ("captions", "metadata") for kind in ("csv", "tsv", "jsonl", "json", "txt")
-]
+_USUAL_NAMES = list(map(".".join, product(("captions", "metadata"), ("csv", "tsv", "jsonl", "json", "txt"))))
 
 
 class FolderDataModule(CaptionDataModule):

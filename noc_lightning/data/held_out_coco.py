@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from noc_lightning.catalog import COCO_CLASSES, HELD_OUT_COCO
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.messages import a_few, say
 from noc_lightning.data.coco import coco_records, download_coco
 from noc_lightning.data.formats.coco import read_instances
 from noc_lightning.data.formats.splits import read_held_out_split
-from noc_lightning.data.module import CaptionDataModule, Split
-from noc_lightning.data.records import Record, Records, id_key
-from noc_lightning.errors import FormatError, InputError
-from noc_lightning.messages import a_few, say
+from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.data.records import Record, Records, Split, id_key
+from noc_lightning.text.catalog import COCO_CLASSES, HELD_OUT_COCO
 from noc_lightning.text.names import ObjectName, head_words, inflections
 from noc_lightning.text.word_rules import LeakCheck
 
@@ -65,9 +65,9 @@ class HeldOutCOCODataModule(CaptionDataModule):
         return (instances and self._has_own_splits and read_instances(instances[0]).classes) or COCO_CLASSES
 
     def check(self, stage: str) -> None:
-        known = {
-            word for name in self.detected_classes for word in (*head_words(name), *map(" ".join, inflections(name)))
-        }
+        known: set[str] = set()
+        for name in self.detected_classes:
+            known.update(head_words(name), map(" ".join, inflections(name)))
         if unknown := [name for name in self.novel_objects if name not in known]:
             raise InputError(
                 f"The detector does not know {', '.join(unknown)}, so no caption could name it. Its classes are "

@@ -8,9 +8,9 @@ from noc_lightning.data.coco import download_coco
 from noc_lightning.data.formats.caption_files import read_img2dataset
 from noc_lightning.data.formats.coco import read_instances
 from noc_lightning.data.formats.splits import KarpathyPhoto, read_karpathy
-from noc_lightning.data.module import CaptionDataModule, Split
+from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.open_images_folder import OpenImagesFolder
-from noc_lightning.data.records import Record, Records, id_key
+from noc_lightning.data.records import Record, Records, Split, id_key
 from noc_lightning.files.download import download_archives, mirrored
 
 _SPLIT_ARCHIVE = "https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip"
@@ -55,7 +55,10 @@ class KarpathyDataModule(CaptionDataModule):
     @cached_property
     def _labels(self) -> dict[str, list[str]]:
         files = sorted(self.root.glob("annotations/instances_*2014.json"))
-        return {key: names for path in files for key, names in read_instances(path).labels.items()}
+        labels: dict[str, list[str]] = {}
+        for path in files:
+            labels |= read_instances(path).labels
+        return labels
 
     def read(self, split: Split) -> Records:
         if split == "uncaptioned":

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from pytorch_lightning import Trainer
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from noc_lightning.data.batch import Batch
@@ -26,7 +27,9 @@ class Batches(Dataset[Batch]):
         self.parts, self.captions_per_photo = parts, captions_per_photo
 
     def __getitem__(self, request: Request) -> Batch:
-        pairs = [part[position] for part, own in zip(self.parts, request.positions, strict=True) for position in own]
+        pairs = []
+        for part, positions in zip(self.parts, request.positions, strict=True):
+            pairs += [part[position] for position in positions]
         records = [record for record, _ in pairs]
         if most := self.captions_per_photo:  # epoch after epoch, each of a photo's captions gets its turn
             for row, record in enumerate(records):
@@ -96,3 +99,32 @@ class TrainLoader(DataLoader[Batch]):
         # Lightning starts the workers' first pass before it tells the sampler the epoch.
         self.sampler.set_epoch(state["next_epoch"])
         self.sampler.resume_at = (state["epoch"], state["done"])
+
+
+@dataclass(frozen=True)
+class Batching:
+    """`CaptionDataModule`'s settings for its loaders. It documents them."""
+
+    eval_batch_size: int
+    captions_per_photo: int | None
+    num_workers: int
+    use_store: bool
+    trainer: Trainer | None
+
+    def train_loader(self, parts: Sequence[Photos], batch_sizes: Sequence[int], seed: int) -> TrainLoader:
+        plan = BatchPlan([len(part) for part in parts], batch_sizes, seed, *self._rank_of_all())
+        loader = TrainLoader(Batches(parts, self.captions_per_photo), sampler=plan, **self._loader_settings())
+        loader.trainer = self.trainer
+        return loader
+
+    def eval_loader(self, photos: Photos) -> DataLoader[Batch]:
+        plan = BatchPlan([len(photos)], [self.eval_batch_size], None, *self._rank_of_all())
+        return DataLoader(Batches([photos]), sampler=plan, **self._loader_settings())
+
+    def _rank_of_all(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _loader_settings(self) -> dict[str, Any]:
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        workers = self.num_workers if self.use_store else 0  # the frozen networks stay in this process
+        return {"batch_size": None, "num_workers": workers, "pin_memory": on_gpu, "persistent_workers": workers > 0}

@@ -5,31 +5,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from noc_lightning.catalog import COCO_CLASSES, open_images_ancestors
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.messages import say
+from noc_lightning.core.parts import Part
+from noc_lightning.core.runtime import best_device, cache_folder
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.extraction import Extractor, Work, region_work, vector_work
+from noc_lightning.data.extraction import region_work, vector_work
+from noc_lightning.data.features import Extraction, ImageVectors
 from noc_lightning.data.formats.detections import DetectionsFile
 from noc_lightning.data.formats.region_features import RegionFiles
-from noc_lightning.data.loading import Batches, BatchPlan, TrainLoader
-from noc_lightning.data.records import Records
-from noc_lightning.data.sources import Entries, FromEntries, Live, Photos, Stored
-from noc_lightning.errors import InputError, PhotoError
-from noc_lightning.messages import a_few, say, warn
-from noc_lightning.parts import Part
-from noc_lightning.runtime import best_device, cache_folder
+from noc_lightning.data.loading import Batching
+from noc_lightning.data.records import TRAINING, Records, Split, note_long_captions
+from noc_lightning.data.sources import Photos
+from noc_lightning.text.catalog import COCO_CLASSES, open_images_ancestors
 from noc_lightning.text.word_rules import WordRule
 from noc_lightning.vision.detectors import Detector, FasterRCNNDetector
 from noc_lightning.vision.encoders import Encoder, VGG16Encoder
-from noc_lightning.vision.image_text import ImageTextModel
 from noc_lightning.vision.pipeline import VisionPipeline
-
-Split = Literal["train", "uncaptioned", "val", "test"]
-TRAINING: tuple[Split, ...] = ("train", "uncaptioned")
 
 
 class CaptionDataModule(LightningDataModule, Part):
@@ -91,15 +87,8 @@ class CaptionDataModule(LightningDataModule, Part):
         super().__init__()
         if min(batch_size, uncaptioned_batch_size) < 0 or not batch_size + uncaptioned_batch_size:
             raise InputError("batch_size and uncaptioned_batch_size must be 0 or more, and not both 0.")
-        if (
-            min(
-                eval_batch_size,
-                extract_batch_size,
-                max_detections,
-                1 if captions_per_photo is None else captions_per_photo,
-            )
-            < 1
-        ):
+        sizes = [eval_batch_size, extract_batch_size, max_detections, captions_per_photo]
+        if any(size is not None and size < 1 for size in sizes):
             raise InputError(
                 "eval_batch_size, extract_batch_size, max_detections and captions_per_photo must be 1 or more."
             )
@@ -115,10 +104,6 @@ class CaptionDataModule(LightningDataModule, Part):
         self.captions_per_photo, self.num_workers, self.max_unreadable = captions_per_photo, num_workers, max_unreadable
         self.f1_rule, self.predict_on = f1_rule, predict_on
         self.seed: int | None = None
-        self.image_text_models: Mapping[str, ImageTextModel] = {}
-        """Set by a module that wants further image vectors in its training batches."""
-        self.image_text_splits = TRAINING
-        """The splits that it wants them for."""
         self._records: dict[Split, Records] = {}
         self._photos: dict[tuple[Split, str], Photos] = {}
 
@@ -156,9 +141,20 @@ class CaptionDataModule(LightningDataModule, Part):
         return self._records[split]
 
     def note_long_captions(self, limit: int, length: Callable[[str], int]) -> None:
-        """Say how many training captions a model will cut. No token is shorter than a character."""
-        if cut := sum(len(caption) > limit and length(caption) > limit for caption in self.records("train").captions()):
-            say(f"{cut:,} training captions are longer than {limit} tokens, and are cut.")
+        """Say how many training captions a model will cut."""
+        note_long_captions(self.records("train"), limit, length)
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = {}
+        if not self.download:
+            idle["mirror"] = "nothing is downloaded"
+        if not self.use_store:
+            idle["num_workers"] = "without the store, the frozen networks run in the main process"
+        if self.region_features:
+            idle["regions"] = "the regions come from data.region_features"
+        if not self.batch_sizes["train"]:
+            idle["captions_per_photo"] = "the batches hold no captioned photos"
+        return idle
 
     def splits(self, stage: str) -> list[Split]:
         """What a stage reads. Validation comes first, as a bad photo there stops the run."""
@@ -222,54 +218,26 @@ class CaptionDataModule(LightningDataModule, Part):
             seed = torch.initial_seed()
             self.seed = self.trainer.strategy.broadcast(seed) if self.trainer else seed
 
-    def photos(self, split: Split, training: bool = False) -> Photos:
+    def photos(self, split: Split, training: bool = False, vectors: ImageVectors | None = None) -> Photos:
         """The split with its features, which are extracted now where they are missing."""
-        models = self.image_text_models if training and split in self.image_text_splits else {}
+        models = vectors.models if vectors and split in vectors.splits else {}
         key = (split, repr([training, {name: model.spec() for name, model in models.items()}]))
         if key not in self._photos:
-            self._photos[key] = self._join(split, training, models)
+            device = self.trainer.strategy.root_device if self.trainer else best_device()
+            regions = self.region_files or region_work(self.vision.to(device), self.given_for(split))
+            works = {name: vector_work(model.to(device)) for name, model in models.items()}
+            self._photos[key] = self.group(Extraction).join(self.records(split), split, regions, works, training)
         return self._photos[key]
 
-    def _join(self, split: Split, training: bool, models: Mapping[str, ImageTextModel]) -> Photos:
-        records, skipped = self.records(split), dict[str, None]()
-        device = self.trainer.strategy.root_device if self.trainer else best_device()
-
-        def on_unreadable(error: PhotoError) -> None:
-            if not training:
-                raise InputError(f"{error} No {split} photo is skipped, since scores would change: mend or unlist it.")
-            skipped[str(error)] = None
-            if len(skipped) > self.max_unreadable * len(records):
-                raise InputError(
-                    f"More than {self.max_unreadable:.0%} of the {split} photos cannot be read "
-                    f"(--data.max_unreadable). {error}"
-                )
-
-        works: dict[str | None, Work] = {name: vector_work(model.to(device)) for name, model in models.items()}
-        if self.region_files is None:
-            works = {None: region_work(self.vision.to(device), self.given_for(split)), **works}
-        usable, entries = np.ones(len(records), bool), dict[str | None, Entries]()
-        if works:
-            extractor = Extractor(self.store, records, split, self.extract_batch_size, on_unreadable)
-            for name, work in works.items():
-                entries[name] = Stored(*extractor.fill(work)) if self.use_store else Live(work)
-            stored = [source.locations["size"] > 0 for source in entries.values() if isinstance(source, Stored)]
-            usable = np.all(stored, axis=0) if stored else extractor.readable()
-        if skipped:
-            warn(f"Skipped {(~usable).sum():,} of {len(records):,} {split} photos: {a_few(skipped)}")
-        features = self.region_files or FromEntries(entries[None])
-        return Photos(records, np.flatnonzero(usable), features, {name: entries[name] for name in models})
-
-    def train_dataloader(self) -> DataLoader[Batch]:
-        splits = [split for split in TRAINING if self.batch_sizes[split]]
-        if self.trainer and self.trainer.enable_validation and len(self.records("val")):
-            self.photos("val")
-        parts = [self.photos(split, training=True) for split in splits]
-        plan = BatchPlan(
-            [len(part) for part in parts], [self.batch_sizes[s] for s in splits], self.seed or 0, *self._place()
-        )
-        loader = TrainLoader(Batches(parts, self.captions_per_photo), sampler=plan, **self._loader_settings())
-        loader.trainer = self.trainer
-        return loader
+    def train_dataloader(self, vectors: ImageVectors | None = None) -> DataLoader[Batch]:
+        """`vectors` are by default the `image_vectors` that the trainer's module declares."""
+        if self.trainer:
+            vectors = vectors or getattr(self.trainer.lightning_module, "image_vectors", None)
+            if self.trainer.enable_validation and len(self.records("val")):
+                self.photos("val")
+        sizes = {split: self.batch_sizes[split] for split in TRAINING if self.batch_sizes[split]}
+        parts = [self.photos(split, True, vectors) for split in sizes]
+        return self.group(Batching).train_loader(parts, list(sizes.values()), self.seed or 0)
 
     def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
         return self.eval_loader("val") if len(self.records("val")) else []
@@ -280,19 +248,11 @@ class CaptionDataModule(LightningDataModule, Part):
     def predict_dataloader(self) -> DataLoader[Batch]:
         return self.eval_loader(self.splits("predict")[0])
 
-    def eval_loader(self, split: Split, training: bool = False) -> DataLoader[Batch]:
-        """The split in its order. For `training`, unreadable photos are skipped and CLIP's vectors are there."""
-        photos = self.photos(split, training)
-        plan = BatchPlan([len(photos)], [self.eval_batch_size], None, *self._place())
-        return DataLoader(Batches([photos]), sampler=plan, **self._loader_settings())
-
-    def _place(self) -> tuple[int, int]:
-        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-
-    def _loader_settings(self) -> dict[str, Any]:
-        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        workers = self.num_workers if self.use_store else 0  # the frozen networks stay in this process
-        return {"batch_size": None, "num_workers": workers, "pin_memory": on_gpu, "persistent_workers": workers > 0}
+    def eval_loader(
+        self, split: Split, training: bool = False, vectors: ImageVectors | None = None
+    ) -> DataLoader[Batch]:
+        """The split in its order. For `training`, unreadable photos are skipped."""
+        return self.group(Batching).eval_loader(self.photos(split, training, vectors))
 
     def state_dict(self) -> dict[str, Any]:
         return {"seed": self.seed}

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.catalog import COCO_CLASSES
+from noc_lightning.core.errors import FormatError
+from noc_lightning.core.messages import say
+from noc_lightning.core.runtime import cache_folder
 from noc_lightning.data.coco import coco_records, download_coco, photo_record
 from noc_lightning.data.formats.caption_files import read_img2dataset
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions
 from noc_lightning.data.formats.detections import DetectionsFile
-from noc_lightning.data.module import CaptionDataModule, Split
+from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.open_images_folder import OpenImagesFolder, warn_if_only_coco
-from noc_lightning.data.records import Records
-from noc_lightning.errors import FormatError
+from noc_lightning.data.records import Records, Split
 from noc_lightning.files.download import download_files, download_photos, mirrored
-from noc_lightning.messages import say
-from noc_lightning.runtime import cache_folder
+from noc_lightning.text.catalog import COCO_CLASSES
 
 _FILES = {
     "val": "https://nocaps.s3.amazonaws.com/nocaps_val_4500_captions.json",
@@ -143,15 +144,8 @@ class NocapsDataModule(CaptionDataModule):
             f"nocaps_{split}*references.json",
             f"nocaps_{split}*image_info.json",
         )
-        return next(
-            (
-                path
-                for pattern in patterns
-                for place in (self.root, self.root / "annotations")
-                for path in place.glob(pattern)
-            ),
-            None,
-        )
+        places = product(patterns, (self.root, self.root / "annotations"))
+        return next(chain.from_iterable(place.glob(pattern) for pattern, place in places), None)
 
     def _photos_of(self, split: str) -> list[CocoPhoto]:
         if (path := self._file(split)) is None and split == "val":

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.data.module import CaptionDataModule, Split
+from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.open_images_folder import OpenImagesFolder, warn_if_only_coco
-from noc_lightning.data.records import Records
+from noc_lightning.data.records import Records, Split
 
 _SUBSETS = {"uncaptioned": "train", "val": "validation", "test": "test"}
 

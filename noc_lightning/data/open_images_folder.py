@@ -3,19 +3,20 @@
 import os
 from collections.abc import Collection
 from functools import cached_property
+from itertools import chain, product
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noc_lightning.catalog import COCO_CLASSES, ancestors_by_name, open_images_ancestors, open_images_classes
+from noc_lightning.core.errors import FormatError
+from noc_lightning.core.messages import say, warn
 from noc_lightning.data.formats.open_images import read_class_names, read_labels, read_parents, read_rotations
 from noc_lightning.data.records import Records
 from noc_lightning.data.store import STORE_VERSION, digest, file_stamp
-from noc_lightning.errors import FormatError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.files.download import download_files, download_photos, mirrored
-from noc_lightning.messages import say, warn
+from noc_lightning.text.catalog import COCO_CLASSES, ancestors_by_name, open_images_ancestors, open_images_classes
 from noc_lightning.vision.photos import is_photo_name
 
 _ANNOTATIONS = "https://storage.googleapis.com/openimages/2018_04"
@@ -34,7 +35,9 @@ class OpenImagesFolder:
 
     def _find(self, *patterns: str) -> Path | None:
         places = (self.root, self.root / "annotations")
-        found = (path for pattern in patterns for place in places for path in sorted(place.glob(pattern), reverse=True))
+        found = chain.from_iterable(
+            sorted(place.glob(pattern), reverse=True) for pattern, place in product(patterns, places)
+        )
         return next((path for path in found if not path.name.startswith(".")), None)
 
     def _label_files(self, subset: str) -> list[Path]:

@@ -2,20 +2,23 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from noc_lightning.errors import PhotoError
+from noc_lightning.core.errors import PhotoError
+from noc_lightning.core.messages import say
 from noc_lightning.vision.photos import decode_photo
 
 PhotoId = int | str
+Split = Literal["train", "uncaptioned", "val", "test"]
+TRAINING: tuple[Split, ...] = ("train", "uncaptioned")
 
 
 def id_key(photo_id: object) -> str:
@@ -124,6 +127,12 @@ class Records:
     def captions(self) -> Iterator[str]:
         for chunk in self.table.select(["captions"]).to_batches(4096):
             yield from pc.list_flatten(chunk["captions"]).to_pylist()
+
+
+def note_long_captions(records: Records, limit: int, length: Callable[[str], int]) -> None:
+    """Say how many training captions a model will cut. No token is shorter than a character."""
+    if cut := sum(len(caption) > limit and length(caption) > limit for caption in records.captions()):
+        say(f"{cut:,} training captions are longer than {limit} tokens, and are cut.")
 
 
 def _record(row: dict) -> Record:

@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from noc_lightning.core.errors import FormatError, PhotoError
 from noc_lightning.data.records import Record
-from noc_lightning.errors import FormatError, PhotoError
 from noc_lightning.files.atomic import write_json
 
 STORE_VERSION = 1

@@ -7,6 +7,7 @@ starts a new word, so "cat" is not met by "catcher".
 Search gives one beam to each *bank*: the states that differ only in whether a spelled constraint is confirmed.
 """
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -43,10 +44,17 @@ class Automaton:
     bank_depths: list[int]
 
 
+def tokens_of(constraints: Iterable[Constraint]) -> set[int]:
+    tokens: set[int] = set()
+    for forms in constraints:
+        tokens.update(*forms)
+    return tokens
+
+
 @lru_cache(maxsize=4096)
 def build_automaton(constraints: tuple[Constraint, ...], continuing: frozenset[int]) -> Automaton:
     """`continuing` holds those tokens of the phrases that continue a word."""
-    tokens = sorted({token for constraint in constraints for phrase in constraint for token in phrase})
+    tokens = sorted(tokens_of(constraints))
     symbols = [(None, False), (None, True), *((token, token in continuing) for token in tokens)]
     states, numbers, depths = [_State()], {_State(): 0}, [0]
     moves = []
@@ -74,7 +82,7 @@ def build_automaton(constraints: tuple[Constraint, ...], continuing: frozenset[i
 def _move(state: _State, token: int | None, continues: bool, constraints: tuple[Constraint, ...]) -> _State:
     met = state.met if continues else state.met | state.spelled
     endings = set() if token is None else {(*begun, token) for begun in (*state.begun, ())}
-    wanted = [(number, phrase) for number, forms in enumerate(constraints) if number not in met for phrase in forms]
+    wanted = _phrases(constraints, leaving_out=met)
     spelled = frozenset(number for number, phrase in wanted if phrase in endings)
     begun = frozenset(ending for ending in endings if any(_begins(ending, phrase) for _, phrase in wanted))
     return _State(met, spelled, begun)
@@ -82,9 +90,18 @@ def _move(state: _State, token: int | None, continues: bool, constraints: tuple[
 
 def _bank_key(state: _State, constraints: tuple[Constraint, ...]) -> tuple[frozenset[int], Phrase]:
     reached = state.met | state.spelled
-    wanted = [phrase for number, forms in enumerate(constraints) if number not in reached for phrase in forms]
-    under_way = [begun for begun in state.begun if any(_begins(begun, phrase) for phrase in wanted)]
+    wanted = _phrases(constraints, leaving_out=reached)
+    under_way = [begun for begun in state.begun if any(_begins(begun, phrase) for _, phrase in wanted)]
     return reached, max(under_way, key=len, default=())
+
+
+def _phrases(constraints: tuple[Constraint, ...], leaving_out: Collection[int]) -> list[tuple[int, Phrase]]:
+    """Each phrase with the number of its constraint."""
+    phrases = []
+    for number, forms in enumerate(constraints):
+        if number not in leaving_out:
+            phrases += [(number, phrase) for phrase in forms]
+    return phrases
 
 
 def _begins(start: Phrase, phrase: Phrase) -> bool:

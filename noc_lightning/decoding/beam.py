@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from noc_lightning.decoding.automaton import NEW_WORD, SAME_WORD, Automaton, Constraint, build_automaton
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.limits import MAX_CONSTRAINTS
+from noc_lightning.decoding.automaton import NEW_WORD, SAME_WORD, Automaton, Constraint, build_automaton, tokens_of
 from noc_lightning.decoding.stepper import CHECK_EVERY, Alphabet, Stepper, until_end
-from noc_lightning.errors import InputError
-from noc_lightning.limits import MAX_CONSTRAINTS
 
 _UNMET_COST = 1e4  # more than any caption's score, so one that meets more constraints always wins
 _MOST_HYPOTHESES = 8192  # at once, over all photos; each holds a row of the vocabulary's width
@@ -39,15 +40,12 @@ def beam_search(
     constraints = constraints or [()] * photos
     if (most := max(map(len, constraints))) > MAX_CONSTRAINTS:
         raise InputError(f"A caption can have at most {MAX_CONSTRAINTS} constraints, not {most}.")
-    needed = [min(len(own), must_meet[i]) if must_meet else len(own) for i, own in enumerate(constraints)]
-    used = sorted({token for own in constraints for forms in own for phrase in forms for token in phrase})
+    needed = [len(wanted) for wanted in constraints]
+    if must_meet:
+        needed = list(map(min, needed, must_meet))
+    used = sorted(tokens_of(chain.from_iterable(constraints)))
     continuing = {token for token, flag in zip(used, alphabet.continues[used].tolist(), strict=True) if flag}
-    automata = [
-        build_automaton(
-            tuple(own), frozenset(t for forms in own for phrase in forms for t in phrase if t in continuing)
-        )
-        for own in constraints
-    ]
+    automata = [build_automaton(tuple(wanted), frozenset(tokens_of(wanted) & continuing)) for wanted in constraints]
     # Photos with as many banks search together, so that none pays for another's beams.
     groups = defaultdict(list)
     for photo, automaton in enumerate(automata):
@@ -56,9 +54,9 @@ def beam_search(
     for banks, members in groups.items():
         at_once = max(1, _MOST_HYPOTHESES // (banks * beam_size))
         for group in (members[start : start + at_once] for start in range(0, len(members), at_once)):
-            own_step = step if len(group) == photos else step.select(torch.tensor(group, device=alphabet.banned.device))
+            stepper = step if len(group) == photos else step.select(torch.tensor(group, device=alphabet.banned.device))
             found = _search(
-                own_step,
+                stepper,
                 [automata[i] for i in group],
                 [needed[i] for i in group],
                 alphabet,
@@ -165,14 +163,14 @@ def _candidates(
     if not phrase_tokens.shape[1]:
         gains, tokens = log_probabilities.masked_fill_(alphabet.banned, -torch.inf).topk(most)
         return gains, tokens, torch.full((most,), NEW_WORD, device=device)
-    own = phrase_tokens[:, None].expand(-1, log_probabilities.shape[1], -1)
-    own_gains = log_probabilities.gather(2, own)
-    log_probabilities.scatter_(2, own, -torch.inf)
+    forced = phrase_tokens[:, None].expand(-1, log_probabilities.shape[1], -1)
+    forced_gains = log_probabilities.gather(2, forced)
+    log_probabilities.scatter_(2, forced, -torch.inf)
     new = log_probabilities.masked_fill(alphabet.banned | alphabet.continues, -torch.inf).topk(most)
     same = log_probabilities.masked_fill_(alphabet.banned | ~alphabet.continues, -torch.inf).topk(most)
     ordinary = [torch.full((most,), symbol, device=device) for symbol in (NEW_WORD, SAME_WORD)]
     return (
-        torch.cat([new.values, same.values, own_gains], dim=2),
-        torch.cat([new.indices, same.indices, own], dim=2),
-        torch.cat([*ordinary, torch.arange(2, 2 + own.shape[2], device=device)]),
+        torch.cat([new.values, same.values, forced_gains], dim=2),
+        torch.cat([new.indices, same.indices, forced], dim=2),
+        torch.cat([*ordinary, torch.arange(2, 2 + forced.shape[2], device=device)]),
     )

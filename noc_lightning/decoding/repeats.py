@@ -6,7 +6,12 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from noc_lightning.decoding.stepper import Stepper
+from noc_lightning.decoding.stepper import Alphabet, Stepper
+
+
+def with_repeat_penalty(step: Stepper, alphabet: Alphabet, penalty: float) -> Stepper:
+    """A word loses `penalty` for each earlier use. Function words and the later pieces of words lose nothing."""
+    return RepeatPenalty(step, penalty * alphabet.starts_content_word.float()) if penalty else step
 
 
 @dataclass

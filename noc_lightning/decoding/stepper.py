@@ -1,9 +1,9 @@
 """What a search needs of a model."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Protocol, Self
 
-from torch import Tensor
+from torch import Tensor, nn
 
 CHECK_EVERY = 4
 """Searches ask which photos are finished only every few steps, since asking makes the host wait for the device."""
@@ -23,19 +23,28 @@ class Stepper(Protocol):
         """A stepper for these photos alone."""
 
 
-@dataclass(frozen=True)
-class Alphabet:
-    """What a search must know of a vocabulary.
+class Alphabet(nn.Module):
+    """What a search must know of a vocabulary. It is a module so that its masks follow their owner to its device.
 
-    Attributes:
+    Args:
         banned: (vocabulary,), true for tokens that are written only where a constraint asks for them.
         continues: (vocabulary,), true for pieces that continue a word.
+        function_tokens: The tokens of words such as "a" and "of", which a caption may well repeat.
     """
 
-    start: int
-    end: int
     banned: Tensor
     continues: Tensor
+    starts_content_word: Tensor
+
+    def __init__(
+        self, start: int, end: int, banned: Tensor, continues: Tensor, function_tokens: Iterable[int] = ()
+    ) -> None:
+        super().__init__()
+        self.start, self.end = start, end
+        starts_content_word = ~continues
+        starts_content_word[list(function_tokens)] = False
+        for name, mask in (("banned", banned), ("continues", continues), ("starts_content_word", starts_content_word)):
+            self.register_buffer(name, mask, persistent=False)
 
 
 def until_end(tokens: list[int], end: int) -> list[int]:

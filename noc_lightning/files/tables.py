@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from noc_lightning.errors import FormatError
+from noc_lightning.core.errors import FormatError
 from noc_lightning.files.text import PathLike, read_text
 
 Columns = Mapping[str, Sequence[str]]

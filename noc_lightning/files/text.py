@@ -1,6 +1,5 @@
 """Text and JSON files, as editors on any system save them."""
 
-import codecs
 import json
 import os
 import re
@@ -11,19 +10,13 @@ from typing import Any
 
 import numpy as np
 import yaml
+from bs4 import UnicodeDammit
 
-from noc_lightning.errors import FormatError, first_line
-from noc_lightning.limits import MAX_JSON_DEPTH
+from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core.limits import MAX_JSON_DEPTH
 
 PathLike = str | os.PathLike[str]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -38,30 +31,15 @@ def reading(path: PathLike) -> Iterator[None]:
         raise FormatError(path, f"cannot be read ({error.strerror or error}).") from error
 
 
-def encoding_of(start: bytes) -> str:
-    """The encoding of a file that begins with these bytes: by its mark, else UTF-16, UTF-8 or Windows-1252."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:200:2].count(0), start[1:200:2].count(0)
-    if max(even, odd) > len(start[:200]) // 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+def decode(raw: bytes) -> str:
+    """Text in any of Unicode's encodings, or in Windows-1252."""
+    return UnicodeDammit(raw or b"\n", user_encodings=[json.detect_encoding(raw), "windows-1252"]).unicode_markup or ""
 
 
 def read_text(path: PathLike) -> str:
     """The file's text with `\\n` line ends."""
     with reading(path):
-        raw = Path(path).read_bytes()
-    encoding = encoding_of(raw + b"\n")  # the line end exposes a last character that is not whole UTF-8
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise FormatError(path, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.") from error
+        text = decode(Path(path).read_bytes())
     if "\0" in text:
         raise FormatError(path, "is a binary file, not text. Export it as text in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").removesuffix("\x1a")

@@ -8,15 +8,16 @@ from tqdm import tqdm
 
 from noc_lightning.base.evaluation import samples_of
 from noc_lightning.base.module import CaptioningModule
-from noc_lightning.catalog import caption_name, imagenet_classes
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.messages import say
 from noc_lightning.crn.module import CRNModule
-from noc_lightning.data.module import CaptionDataModule, Split
-from noc_lightning.errors import FormatError, InputError
+from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.data.records import Split
 from noc_lightning.inference.captioner import Captioner
-from noc_lightning.messages import say
 from noc_lightning.metrics import Fluency, NovelObjectF1, ObjectNaming
 from noc_lightning.metrics.base import Corpus, Sample
 from noc_lightning.metrics.suite import ENTIRE, Suite
+from noc_lightning.text.catalog import caption_name, imagenet_classes
 from noc_lightning.vision.photos import find_photos
 
 Rows = dict[str, dict[str, float]]
@@ -65,8 +66,8 @@ def fluency(module: CaptioningModule, data: CaptionDataModule, split: Split) -> 
         "Object_F1": "F1",
     }
     return {
-        group: {title: own[name] for name, title in shown.items() if name in own}
-        for group, own in suite.scores(samples).items()
+        group: {title: scores[name] for name, title in shown.items() if name in scores}
+        for group, scores in suite.scores(samples).items()
     }
 
 
@@ -83,8 +84,8 @@ def naming(captioner: Captioner, folder: Path) -> Rows:
         for start in tqdm(range(0, len(photos), captioner.batch_size), desc=row, unit="batch"):
             results = captioner(list(photos[start : start + captioner.batch_size]), objects)
             samples += [
-                Sample(None, result.text, labels=[names[own]])
-                for result, own in zip(results, folders[start:], strict=False)
+                Sample(None, result.text, labels=[names[name]])
+                for result, name in zip(results, folders[start:], strict=False)
             ]
         scores = metric.scores(Corpus(samples))
         rows[row] = {"Novel": scores["Novel"], "F1": scores["Naming_F1"], "Accuracy": scores["Accuracy"]}

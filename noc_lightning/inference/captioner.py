@@ -9,20 +9,20 @@ from typing import Any, overload
 import torch
 from PIL import Image
 
-from noc_lightning.base.caption import Caption, Wanted
+from noc_lightning.base.caption import Caption
 from noc_lightning.base.checkpoint import check_trust
 from noc_lightning.base.module import CaptioningModule
-from noc_lightning.catalog import built_in_list, is_too_broad
+from noc_lightning.core.errors import CheckpointError, InputError
+from noc_lightning.core.limits import MAX_CONSTRAINTS
+from noc_lightning.core.runtime import best_device
+from noc_lightning.core.specs import build
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.formats.names import Names, read_names
 from noc_lightning.data.records import Record
-from noc_lightning.errors import CheckpointError, InputError
 from noc_lightning.files.text import PathLike
 from noc_lightning.inference.report import Entry, render_entry
-from noc_lightning.limits import MAX_CONSTRAINTS
-from noc_lightning.parts import build
-from noc_lightning.runtime import best_device
-from noc_lightning.text.names import ObjectName
+from noc_lightning.text.catalog import built_in_list, is_too_broad
+from noc_lightning.text.names import NameRequest, ObjectName
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections
 from noc_lightning.vision.finders import DEFAULT_FINDER, Finder, finder_named
 from noc_lightning.vision.photos import PhotoLike, load_photo
@@ -102,7 +102,7 @@ class Captioner:
             trust_classes: Allow the import of classes from outside this package that the checkpoint names.
             overrides: Module arguments to change, such as `beam_size=5`.
         """
-        module = CaptioningModule.load_from_checkpoint(checkpoint, device or best_device(), trust_classes, **overrides)
+        module = CaptioningModule.load_saved(checkpoint, device or best_device(), trust_classes, overrides, False)
         if not trust_classes:
             check_trust(checkpoint, module.vision)
         if module.vision["region_features"]:
@@ -144,21 +144,21 @@ class Captioner:
         """
         if isinstance(photos, str | os.PathLike | Image.Image) or hasattr(photos, "__array__"):
             return self([photos], objects, must_mention, None if detections is None else [detections])[0]
-        photos, (asked, required) = list(photos), self.read_wishes(objects, must_mention)
+        photos, (asked, required) = list(photos), self.read_requests(objects, must_mention)
         if detections is not None and len(detections) != len(photos):
             raise InputError(f"There are {len(photos)} photos, but detections for {len(detections)}.")
         results = []
         for start in range(0, len(photos), self.batch_size):
             chunk = slice(start, start + self.batch_size)
             files = [os.fspath(photo) if isinstance(photo, str | os.PathLike) else None for photo in photos[chunk]]
-            known = None if detections is None else [_as_detections(own) for own in detections[chunk]]
+            known = None if detections is None else [_as_detections(each) for each in detections[chunk]]
             results += self.caption_loaded(
                 [load_photo(photo) for photo in photos[chunk]], files, asked, required, known
             )
         return results
 
     @staticmethod
-    def read_wishes(objects: Names, must_mention: Names) -> tuple[list[ObjectName], list[ObjectName]]:
+    def read_requests(objects: Names, must_mention: Names) -> tuple[list[ObjectName], list[ObjectName]]:
         """The objects to look for, and those to force; a forced name keeps what `objects` says about it."""
         asked = read_names(objects)
         if isinstance(objects, str) and built_in_list(objects):
@@ -168,6 +168,8 @@ class Captioner:
         if len(required) > MAX_CONSTRAINTS:
             raise InputError(f"At most {MAX_CONSTRAINTS} objects can be forced into a caption, not {len(required)}.")
         return [item for item in asked if item not in required], required
+
+    read_wishes = read_requests  # its name in release 0.1
 
     @torch.no_grad()
     def caption_loaded(
@@ -180,53 +182,53 @@ class Captioner:
     ) -> list[Result]:
         """One batch of photos from `load_photo`."""
         features = self.vision(photos, known)
-        detected = [own.detections for own in features]
+        detected = [each.detections for each in features]
         if known is not None:
             objects = {item.name.lower(): item for item in asked}
             new = [
                 [
                     row
-                    for row, name in enumerate(own.names)
-                    if name.lower() in objects or name not in self.module.assets["classes"]
+                    for row, name in enumerate(each.names)
+                    if name.lower() in objects or name not in self.module.learned.classes
                 ]
-                for own in detected
+                for each in detected
             ]
-            found = [own.take(rows).distinct() for own, rows in zip(detected, new, strict=True)]
+            found = [each.take(rows).distinct() for each, rows in zip(detected, new, strict=True)]
         else:
             objects = {item.look_for.lower(): item for item in reversed(asked)}
             found = self.finder.find(photos, detected, list(objects)) if asked else [Detections()] * len(photos)
-            found = [own.distinct().best(_MOST_FOUND) for own in found]
-        items = [[objects.get(name.lower()) or ObjectName(name) for name in own.names] for own in found]
-        wanted = [list(_wishes(*own, required)) for own in zip(items, found, detected, strict=True)]
+            found = [each.distinct().best(_MOST_FOUND) for each in found]
+        items = [[objects.get(name.lower()) or ObjectName(name) for name in each.names] for each in found]
+        wanted = [list(_requests(*each, required)) for each in zip(items, found, detected, strict=True)]
         batch = Batch.of([Record(row, file or "") for row, file in enumerate(files)], features).to(self.module.device)
         return [
             Result(
                 **vars(caption),
                 photo=_small(photo),
                 file=file,
-                found=Detections([item.name for item in named], own.scores, own.boxes),
+                found=Detections([item.name for item in named], each.scores, each.boxes),
             )
-            for caption, photo, file, own, named in zip(
+            for caption, photo, file, each, named in zip(
                 self.module.caption(batch, wanted), photos, files, found, items, strict=True
             )
         ]
 
 
-def _wishes(
+def _requests(
     items: list[ObjectName], found: Detections, detected: Detections, required: Sequence[ObjectName]
-) -> Iterable[Wanted]:
+) -> Iterable[NameRequest]:
     from torchvision.ops import box_iou
 
-    yield from (Wanted(item, 1.0, required=True) for item in required)
+    yield from (NameRequest(item, 1.0, required=True) for item in required)
     overlaps = box_iou(torch.tensor(found.boxes), torch.tensor(detected.boxes)).tolist()
-    for item, score, own in zip(items, found.scores.tolist(), overlaps, strict=True):
+    for item, score, each in zip(items, found.scores.tolist(), overlaps, strict=True):
         if all(item.name.lower() != other.name.lower() for other in required):
             same = (
                 name
-                for name, overlap in zip(detected.names, own, strict=True)
+                for name, overlap in zip(detected.names, each, strict=True)
                 if overlap > _SAME_BOX_IOU and not is_too_broad(name)
             )
-            yield Wanted(item, score, seen_as=next(same, None))
+            yield NameRequest(item, score, detected_as=next(same, None))
 
 
 def _as_detections(known: Known) -> Detections:

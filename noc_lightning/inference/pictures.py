@@ -1,6 +1,7 @@
 """Results and analyses as picture files."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -42,7 +43,7 @@ def plot_rows(rows: Mapping[str, Mapping[str, float]], title: str, path: Path, x
     """Scores by row and then by metric: as lines over numeric rows if those have an `x_label`, else as bars."""
     figure = Figure((8, 4.5 if x_label else max(3.5, 1.2 + 0.5 * len(rows))), layout="constrained")
     axes = figure.subplots()
-    metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
+    metrics = list(dict.fromkeys(chain.from_iterable(rows.values())))
     for number, metric in enumerate(metrics):
         values = [100 * scores.get(metric, float("nan")) for scores in rows.values()]
         if x_label:

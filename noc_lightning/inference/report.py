@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,9 +16,9 @@ from PIL import Image
 
 from noc_lightning.base.caption import Caption
 from noc_lightning.base.evaluation import Results, samples_of
-from noc_lightning.errors import PhotoError
+from noc_lightning.core.errors import PhotoError
+from noc_lightning.core.messages import say
 from noc_lightning.files.atomic import write_text
-from noc_lightning.messages import say
 from noc_lightning.metrics.base import Corpus
 from noc_lightning.metrics.cider import cider_scores
 from noc_lightning.metrics.rouge import rouge_l
@@ -40,7 +41,7 @@ class Entry:
 
 def marked_pieces(caption: Caption) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether it is a novel object's name."""
-    forms = sorted({item.written(many) for item in caption.novel for many in (False, True)}, key=len, reverse=True)
+    forms = sorted({item.written(many) for item, many in product(caption.novel, (False, True))}, key=len, reverse=True)
     pieces = re.split(rf"(?<!\w)({'|'.join(map(re.escape, forms))})(?!\w)", caption.text) if forms else [caption.text]
     return [(piece, position % 2 == 1) for position, piece in enumerate(pieces) if piece]
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
 from noc_lightning.metrics.ngrams import Overlap, ReferenceIndex
 from noc_lightning.text.tokenizer import tokenize
 
@@ -91,7 +91,7 @@ class CaptionMetric(Metric):
         ids: Sequence[int | str] | None = None,
     ) -> None:
         """Add photos. With `ids`, a photo that comes twice, as in DDP's padded last batch, counts once."""
-        if isinstance(captions, str) or any(isinstance(own, str) for own in [*(references or ()), *(labels or ())]):
+        if isinstance(captions, str) or any(isinstance(texts, str) for texts in [*(references or ()), *(labels or ())]):
             raise InputError('Pass a list of captions and a list for each of them: (["a dog"], [["a pup", "a dog"]]).')
         if any(given is not None and len(given) != len(captions) for given in (references, labels, ids)):
             raise InputError(f"There are {len(captions)} captions, but another number of references, labels or ids.")

@@ -9,8 +9,8 @@ def resample(measured: Measured, draws: int, seed: int) -> dict[str, np.ndarray]
     """Each score on `draws` resamples. The same seed and number of photos give the same resamples."""
     generator, photos = np.random.default_rng(seed), measured.photos
     weights = (np.bincount(generator.integers(photos, size=photos), minlength=photos) for _ in range(draws))
-    scores = [measured.scores(own.astype(np.float64)) for own in weights]
-    return {name: np.array([own[name] for own in scores]) for name in scores[0]}
+    scores = [measured.scores(counts.astype(np.float64)) for counts in weights]
+    return {name: np.array([draw[name] for draw in scores]) for name in scores[0]}
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:

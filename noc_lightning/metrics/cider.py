@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from noc_lightning.messages import warn
+from noc_lightning.core.messages import warn
 from noc_lightning.metrics.base import CaptionMetric, Corpus, ratio
 from noc_lightning.metrics.ngrams import ORDERS, NGrams, Overlap, ReferenceIndex, starts_of_runs
 from noc_lightning.text.tokenizer import tokenize
@@ -76,7 +76,9 @@ class Cider(CaptionMetric):
         super().__init__(**kwargs)
         self.frequencies = None
         if frequencies_from is not None:
-            self.frequencies = DocumentFrequencies(ReferenceIndex(list(map(tokenize, own)) for own in frequencies_from))
+            self.frequencies = DocumentFrequencies(
+                ReferenceIndex(list(map(tokenize, texts)) for texts in frequencies_from)
+            )
 
     def statistics(self, corpus: Corpus) -> np.ndarray:
         if self.frequencies is None and len(corpus.samples) == 1:
@@ -100,7 +102,7 @@ class CiderScorer:
 
     def __init__(self, references: Iterable[Sequence[str]], count_end: bool = True) -> None:
         self._end = [_END] if count_end else []
-        self._index = ReferenceIndex([tokenize(text) + self._end for text in own] for own in references)
+        self._index = ReferenceIndex([tokenize(text) + self._end for text in texts] for texts in references)
         self._frequencies = DocumentFrequencies(self._index)
         self._norms = self._frequencies.norms(self._index.grams)
 

@@ -26,7 +26,7 @@ class Fluency(CaptionMetric):
         self._mentions = Mentions(classes)
 
     def statistics(self, corpus: Corpus) -> np.ndarray:
-        index = ReferenceIndex(list(map(self._without_objects, own)) for own in corpus.references)
+        index = ReferenceIndex(list(map(self._without_objects, sentences)) for sentences in corpus.references)
         overlap = index.overlap(map(self._without_objects, corpus.captions), np.arange(len(corpus.samples)))
         return np.column_stack([cider_scores(overlap), bleu_statistics(overlap)])
 

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
 
 
 class MetricUnavailableError(InputError):

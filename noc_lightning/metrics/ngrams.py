@@ -36,7 +36,7 @@ def count_ngrams(sentences: Iterable[Sequence[str]]) -> NGrams:
     def codes() -> Iterator[int]:
         for tokens in sentences:
             if "\u00a0" in "".join(tokens):  # pycocoevalcap's BLEU and CIDEr split "1 1/2" again
-                tokens = [piece for token in tokens for piece in token.split("\u00a0")]
+                tokens = "\u00a0".join(tokens).split("\u00a0")
             lengths.append(len(tokens))
             yield from map(_word_code, tokens)
             yield 0
@@ -75,9 +75,9 @@ class ReferenceIndex:
         counts: list[int] = []
 
         def sentences() -> Iterator[Sequence[str]]:
-            for own in references:
-                counts.append(len(own))
-                yield from own
+            for sentences in references:
+                counts.append(len(sentences))
+                yield from sentences
 
         grams = count_ngrams(sentences())
         self.counts = np.array(counts, np.int64)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from noc_lightning.catalog import HELD_OUT_COCO
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
 from noc_lightning.metrics.base import CaptionMetric, Corpus, ratio
+from noc_lightning.text.catalog import HELD_OUT_COCO
 from noc_lightning.text.word_rules import WordRule, benchmark_text, benchmark_words
 
 
@@ -52,4 +52,4 @@ class NovelObjectF1(CaptionMetric):
 
 
 def _mentions(texts: Iterable[str], forms: list[list[str]]) -> np.ndarray:
-    return np.array([[any(form in text for form in own) for own in forms] for text in texts], bool)
+    return np.array([[any(form in text for form in spellings) for spellings in forms] for text in texts], bool)

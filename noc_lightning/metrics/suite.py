@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noc_lightning import __version__
-from noc_lightning.messages import say
+from noc_lightning.core.messages import say
 from noc_lightning.metrics.base import CaptionMetric, Corpus, Sample
 from noc_lightning.metrics.bleu import Bleu
 from noc_lightning.metrics.cider import Cider
@@ -84,7 +84,7 @@ class Suite:
         measured = {}
         for group, positions in self._groups(corpus).items():
             part = corpus.subset(positions)
-            rows = [(m, m.statistics(part) if m.depends_on_corpus else own[positions]) for m, own in whole]
+            rows = [(m, m.statistics(part) if m.depends_on_corpus else table[positions]) for m, table in whole]
             measured[group] = Measured(len(positions), rows)
         return {ENTIRE: Measured(len(samples), whole), **measured}
 

@@ -1,6 +1,7 @@
 """Scores as tables for people: times 100, as papers print them."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 from rich import box
 from rich.console import Console
@@ -14,7 +15,7 @@ def print_table(columns: Mapping[str, Mapping[str, str]], corner: str = "") -> N
     table.add_column(Text(corner))
     for title in columns:
         table.add_column(Text(title), justify="right")
-    for row in dict.fromkeys(row for cells in columns.values() for row in cells):
+    for row in dict.fromkeys(chain.from_iterable(columns.values())):
         table.add_row(Text(row), *(Text(cells.get(row, "-")) for cells in columns.values()))
     console = Console()
     console.width = max(console.width, 200)  # a narrow terminal may wrap a line, but must not cut a number
@@ -26,4 +27,6 @@ def percent(score: float) -> str:
 
 
 def print_scores(scores: Mapping[str, Mapping[str, float]], corner: str = "") -> None:
-    print_table({group: {name: percent(score) for name, score in own.items()} for group, own in scores.items()}, corner)
+    print_table(
+        {group: {name: percent(score) for name, score in values.items()} for group, values in scores.items()}, corner
+    )

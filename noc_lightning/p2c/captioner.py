@@ -5,6 +5,7 @@ serve all its captions, samples and beams.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, linear
 
+from noc_lightning.objectives.writer import Tokens
 from noc_lightning.p2c.layers import BertShape, Dropout, Layer, Layout
 
 CAPTION_SLOTS = 40
 """Tags take their positions from here on, whatever the caption's length."""
 BOX_VALUES = 6
-Tokens = Sequence[int]
 
 
 class Context(NamedTuple):
@@ -172,11 +173,12 @@ class BertCaptioner(nn.Module):
         return Layout(photos, int(counts.max()), self._tensor(photo_of_token * counts.max() + slot))
 
     def _tensor(self, values: Sequence[int] | np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.long, device=self.bias.device)
+        return torch.as_tensor(values, dtype=torch.long).to(self.bias.device, non_blocking=True)
 
 
 def _flatten(sequences: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """All tokens, each one's position, and the number of its sequence."""
-    rows = [(token, position, owner) for owner, own in enumerate(sequences) for position, token in enumerate(own)]
-    tokens, positions, owners = np.array(rows, np.int64).reshape(-1, 3).T
-    return tokens, positions, owners
+    lengths = np.array([len(sequence) for sequence in sequences], np.int64)
+    tokens = np.fromiter(chain.from_iterable(sequences), np.int64)
+    positions = np.arange(len(tokens)) - np.repeat(lengths.cumsum() - lengths, lengths)
+    return tokens, positions, np.repeat(np.arange(len(sequences)), lengths)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
+from noc_lightning.core.runtime import attention_for_any_shape
+
 
 @dataclass(frozen=True)
 class BertShape:
@@ -68,7 +70,8 @@ class Layer(nn.Module):
         """
         keys, values = keys_values.unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
         heads = queries.unflatten(2, (self.heads, -1)).transpose(1, 2)
-        mixed = scaled_dot_product_attention(heads, keys, values, visible[:, None], self.dropout.p * self.training)
+        with attention_for_any_shape(queries.device):
+            mixed = scaled_dot_product_attention(heads, keys, values, visible[:, None], self.dropout.p * self.training)
         return mixed.transpose(1, 2).flatten(2)
 
     def finish(self, hidden: Tensor, mixed: Tensor) -> Tensor:

@@ -1,48 +1,49 @@
 """P2C's LightningModule. Which losses are set decides the training stage."""
 
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from torch import Tensor
-
-from noc_lightning.base.caption import Trace, Wanted
 from noc_lightning.base.checkpoint import ENTRY, read_checkpoint
-from noc_lightning.base.module import CaptioningModule
-from noc_lightning.base.stored import Assets
+from noc_lightning.base.objectives import ObjectivesModule
+from noc_lightning.core.errors import CheckpointError, InputError
+from noc_lightning.core.limits import MAX_CONSTRAINTS
+from noc_lightning.core.messages import warn
+from noc_lightning.core.specs import matches
+from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.module import TRAINING, CaptionDataModule
-from noc_lightning.errors import CheckpointError, InputError
-from noc_lightning.limits import MAX_CONSTRAINTS
-from noc_lightning.messages import warn
-from noc_lightning.p2c.association.base import Association
-from noc_lightning.p2c.association.clip import ClipAssociation
+from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.decoding.forcing import choose_stand_ins, write_names
+from noc_lightning.objectives.association.base import Association
+from noc_lightning.objectives.association.clip import ClipAssociation
+from noc_lightning.objectives.losses.base import Loss
+from noc_lightning.objectives.losses.cross_entropy import CrossEntropy
+from noc_lightning.objectives.losses.paraphrasing import Paraphrasing
+from noc_lightning.objectives.losses.self_critical import SelfCritical
+from noc_lightning.objectives.losses.self_training import SelfTraining
+from noc_lightning.objectives.rewards.association import AssociationReward
+from noc_lightning.objectives.rewards.base import Reward
+from noc_lightning.objectives.rewards.cider import CiderReward
+from noc_lightning.objectives.rewards.repetition import RepetitionReward
+from noc_lightning.objectives.training import Objectives, switched_on
 from noc_lightning.p2c.captioner import CAPTION_SLOTS, BertCaptioner
-from noc_lightning.p2c.forced_words import fit_objects
 from noc_lightning.p2c.layers import BertShape
-from noc_lightning.p2c.losses.cross_entropy import CrossEntropy
-from noc_lightning.p2c.losses.paraphrasing import Paraphrasing
-from noc_lightning.p2c.losses.self_critical import SelfCritical
-from noc_lightning.p2c.losses.self_training import SelfTraining
-from noc_lightning.p2c.losses.vivo import Vivo
+from noc_lightning.p2c.learned import P2CLearned, class_words, learn
 from noc_lightning.p2c.pieces import WordPieces
-from noc_lightning.p2c.rewards.association import AssociationReward
-from noc_lightning.p2c.rewards.base import Reward
-from noc_lightning.p2c.rewards.cider import CiderReward
-from noc_lightning.p2c.rewards.repetition import RepetitionReward
-from noc_lightning.p2c.step import Loss, Step
 from noc_lightning.p2c.trace import P2CTrace
+from noc_lightning.p2c.vivo import Vivo
 from noc_lightning.p2c.weights import load_bert_keys, read_bert, read_oscar
-from noc_lightning.p2c.writer import ContextRules, Writer
-from noc_lightning.text.names import ObjectName, own_words
+from noc_lightning.p2c.writer import BertWriter, ContextRules
+from noc_lightning.text.names import NameRequest, ObjectName
 from noc_lightning.text.vectors import DEFAULT_VECTORS, WordVectors, load_word_vectors
-from noc_lightning.text.vocabulary import split_words
 from noc_lightning.vision.detections import Detections
 
+_LOSSES = ("vivo", "cross_entropy", "paraphrasing", "self_training", "self_critical")
+_REWARDS = ("cider_reward", "association_reward", "repetition_reward")
 
-class P2CModule(CaptioningModule):
+
+class P2CModule(ObjectivesModule):
     """Paraphrasing-to-Captioning: a BERT captioner that also learns from photos without captions.
 
     With no loss set, it trains by cross-entropy alone.
@@ -78,6 +79,9 @@ class P2CModule(CaptioningModule):
         learning_rate: Adam's.
     """
 
+    writer: BertWriter
+    learned_type = P2CLearned
+    training_arguments = frozenset([*_LOSSES, *_REWARDS, "extra_losses", "extra_rewards", "association"])
     fixed_arguments = frozenset(["bert", "layers", "region_norm", "whole_photo_region", "output_words"])
 
     def __init__(
@@ -120,168 +124,111 @@ class P2CModule(CaptioningModule):
         if init_from and oscar_weights:
             raise InputError("Give either model.init_from or model.oscar_weights.")
         self.bert, self.layers, self.init_from, self.oscar_weights = bert, layers, init_from, oscar_weights
-        self.word_vectors, self.dropout, self.region_norm, self.output_words = (
-            word_vectors,
-            dropout,
-            region_norm,
-            output_words,
-        )
-        self.rules = ContextRules(max_tag_tokens, max_regions, tag_score, distinct_tags, whole_photo_region)
+        self.word_vectors, self.dropout = word_vectors, dropout
+        self.region_norm, self.output_words = region_norm, output_words
+        self.max_tag_tokens, self.max_regions, self.tag_score = max_tag_tokens, max_regions, tag_score
+        self.distinct_tags, self.whole_photo_region = distinct_tags, whole_photo_region
         self.association = association or ClipAssociation()
-        losses = {"vivo": vivo, "cross_entropy": cross_entropy, "paraphrasing": paraphrasing}
-        losses |= {"self_training": self_training, "self_critical": self_critical}  # type: ignore[dict-item]
-        if not any([*losses.values(), extra_losses]):
-            losses["cross_entropy"] = CrossEntropy()
-        rewards = {
-            "cider_reward": cider_reward,
-            "association_reward": association_reward,
-            "repetition_reward": repetition_reward,
-        }
-        self.active_losses: dict[str, Loss] = _switched_on(losses, extra_losses)
-        self.active_rewards: dict[str, Reward] = _switched_on(rewards, extra_rewards)
-        self._examples: dict[str, deque[str]] = defaultdict(deque)
+        losses: list[Loss | None] = [vivo, cross_entropy, paraphrasing, self_training, self_critical]
+        rewards: list[Reward | None] = [cider_reward, association_reward, repetition_reward]
+        by_name = dict(zip(_LOSSES, losses, strict=True))
+        if not any(losses) and not extra_losses:
+            by_name["cross_entropy"] = CrossEntropy()
+        self.objectives = Objectives(
+            switched_on(by_name, extra_losses),
+            switched_on(dict(zip(_REWARDS, rewards, strict=True)), extra_rewards),
+            self.association,
+        )
 
     @property
     def writes_captions(self) -> bool:
         return set(self.active_losses) != {"vivo"}
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = {} if "self_training" in self.active_losses else super().idle_settings()
+        if self.objectives.may_have_hidden_needs:
+            return idle
+        needs = [part.needs() for part in self.objectives.parts()]
+        if not any(need.rewards for need in needs):
+            idle |= dict.fromkeys([*_REWARDS, "extra_rewards"], "rewards are learned only by model.self_critical")
+        if not any(need.association for need in needs):
+            idle["association"] = "no gate or reward asks it"
+        if not any(need.word_vectors for need in needs):
+            idle["word_vectors"] = "no loss or reward of this stage uses them"
+        return idle
+
     def start(self, data: CaptionDataModule) -> None:
-        words = {word: None for caption in data.records("train").captions() for word in split_words(caption)}
+        all_pieces = self.output_words == "all"
         if self.init_from is None:
             shape, tokenizer, weights = read_bert(str(data.locate(self.bert)), self.layers)
-            self._build_for(data, list(words), asdict(shape), tokenizer)
+            self.build(learn(data, asdict(shape), tokenizer, [], all_pieces))
             if self.oscar_weights:
                 weights = read_oscar(Path(self.oscar_weights))
-            load_bert_keys(
-                self.writer.network, weights, self.oscar_weights or self.bert, with_regions=bool(self.oscar_weights)
-            )
+            source = self.oscar_weights or self.bert
+            load_bert_keys(self.writer.network, weights, source, with_regions=bool(self.oscar_weights))
             return
         checkpoint = read_checkpoint(self.init_from)
         saved = checkpoint[ENTRY]
         self.check_fits(saved["module"], self.init_from, ignoring=frozenset(["output_words", "whole_photo_region"]))
-        before = saved["assets"]
-        if before["width"] != data.feature_width:
+        before = P2CLearned(**saved["learned"])
+        if before.width != data.feature_width:
             raise CheckpointError(
-                self.init_from,
-                f"was trained on features of width {before['width']}, and these have {data.feature_width}.",
+                self.init_from, f"was trained on features of width {before.width}, and these have {data.feature_width}."
             )
-        if saved["vision"]["encoder"] != data.vision.encoder.spec():
+        if not matches(saved["vision"]["encoder"], data.vision.encoder):
             warn(f"{self.init_from} was trained on another encoder's features.")
-        self._build_for(
-            data, list(dict.fromkeys([*before["caption_words"], *words])), before["shape"], before["tokenizer"]
-        )
+        self.build(learn(data, before.shape, before.tokenizer, before.caption_words, all_pieces))
         self.load_state_dict(checkpoint["state_dict"])
 
-    def _build_for(self, data: CaptionDataModule, words: list[str], shape: dict[str, Any], tokenizer: str) -> None:
-        output_pieces = None
-        if self.output_words == "captions":
-            pieces = WordPieces(tokenizer)
-            names = [word for name in (*data.detected_classes, *data.classes.values()) for word in own_words(name)]
-            output_pieces = sorted(
-                {pieces.end, pieces.unknown, *(token for word in (*words, *names) for token in pieces.encode(word))}
-            )
-        self.build(
-            self.common_assets(data, words) | {"shape": shape, "tokenizer": tokenizer, "output_pieces": output_pieces}
-        )
-
-    def build(self, assets: Assets) -> None:
-        super().build(assets)
-        pieces, shape = WordPieces(assets["tokenizer"]), BertShape(**assets["shape"])
-        if CAPTION_SLOTS + self.rules.max_tag_tokens > shape.positions:
+    def build(self, learned: P2CLearned) -> None:
+        super().build(learned)
+        pieces, shape = WordPieces(learned.tokenizer), BertShape(**learned.shape)
+        if CAPTION_SLOTS + self.max_tag_tokens > shape.positions:
             raise InputError(f"model.max_tag_tokens can be at most {shape.positions - CAPTION_SLOTS} with {self.bert}.")
-        network = BertCaptioner(shape, assets["width"], pieces.mask, self.region_norm, self.dropout)
-        self.writer = Writer(network, pieces, self.rules, assets["output_pieces"])
+        network = BertCaptioner(shape, learned.width, pieces.mask, self.region_norm, self.dropout)
+        self.writer = BertWriter(network, pieces, self.group(ContextRules), learned.output_pieces)
 
-    def attach(self, data: CaptionDataModule) -> None:
-        if not self.active_losses:
-            raise InputError("Every loss has weight 0, so there is nothing to train.")
-        # The gate judges uncaptioned photos only, so the others need no vectors unless something else may ask.
-        rewards_captioned = (reward := self.active_rewards.get("association_reward")) and reward.photos != "uncaptioned"
-        may_ask = rewards_captioned or self.arguments.get("extra_losses") or self.arguments.get("extra_rewards")
-        data.image_text_models, data.image_text_splits = {}, TRAINING if may_ask else ("uncaptioned",)
-        for loss in self.active_losses.values():
-            loss.prepare(self, data)
+    def read_vectors(self, data: CaptionDataModule) -> WordVectors:
+        pieces = [self.writer.pieces.names.get(token, "") for token in sorted(self.writer.scored)]
+        words = [*self.learned.caption_words, *class_words(data), *pieces]
+        return load_word_vectors(data.locate(self.word_vectors)).subset(words)
 
-    def load_vectors(self, data: CaptionDataModule) -> WordVectors:
-        """Vectors for the words that the captioner can write. The checkpoint keeps them for a resumed run."""
-        if "vectors" not in self.assets:
-            names = [word for name in (*data.detected_classes, *data.classes.values()) for word in own_words(name)]
-            words = [
-                *self.assets["caption_words"],
-                *names,
-                *(self.writer.pieces.names.get(t, "") for t in sorted(self.writer.scored)),
-            ]
-            self.assets["vectors"] = load_word_vectors(data.locate(self.word_vectors)).subset(words).as_plain()
-        return WordVectors(**self.assets["vectors"])
+    def write(self, batch: Batch, requests: Sequence[Sequence[NameRequest]]) -> list[tuple[str, Trace]]:
+        writer, pieces = self.writer, self.writer.pieces
+        writer.rules = self.group(ContextRules)
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        step = Step(self, batch)
-        if self.training:
-            chosen = {name: loss for name, loss in self.active_losses.items() if self.current_epoch >= loss.from_epoch}
-        else:
-            chosen = {name: loss for name, loss in self.active_losses.items() if loss.validates} or {
-                "cross_entropy": CrossEntropy()
-            }
-        return {name: loss.weight * term for name, loss in chosen.items() if (term := loss(step)) is not None}
+        # 1. Choose what each photo's search must name. The user's names are shown to the captioner as tags too.
+        tags, forced, must_meet = [], [], []
+        for detected, detections, wanted in zip(writer.tags(batch), batch.detections, requests, strict=True):
+            stand_ins = choose_stand_ins([request.object for request in wanted], pieces)
+            mistaken = {request.detected_as for request in wanted}
+            tags.append([name.stand_in.name for name in stand_ins] + [tag for tag in detected if tag not in mistaken])
+            forced.append(choose_stand_ins(self._to_force(detections, wanted), pieces))
+            must_meet.append(len(forced[-1]) if wanted else self.constraints.must_meet)
+        constraints = [[name.constraint(pieces) for name in names] for names in forced]
 
-    def note(self, name: str, value: Tensor | float) -> None:
-        if self.training and self._trainer is not None:
-            self.log(f"train/{name}", value, prog_bar=name in ("reward", "open_gates"), batch_size=1)
-
-    def note_example(self, name: str, text: str) -> None:
-        self._examples[name] = deque([*self._examples[name], text], maxlen=3)
-
-    def on_train_epoch_end(self) -> None:
-        for name in list(self._examples):
-            self.log_text(f"train/{name}", "\n  ".join([f"Some {name}:", *self._examples.pop(name)]))
-
-    def write(self, batch: Batch, wanted: Sequence[Sequence[Wanted]]) -> list[tuple[str, Trace]]:
-        writer = self.writer
-        tags = [
-            [
-                *(writer.stand_in(wish.object).name for wish in own),
-                *(n for n in names if all(n != wish.seen_as for wish in own)),
-            ]
-            for names, own in zip(writer.tags(batch), wanted, strict=True)
-        ]
-        objects = [self._to_force(found, own) for found, own in zip(batch.detections, wanted, strict=True)]
-        constraints = [[writer.constraint(item) for item in own] for own in objects]
-        must_meet = [
-            len(items) if own else self.constraints.must_meet for items, own in zip(objects, wanted, strict=True)
-        ]
+        # 2. Search, and put each name in its stand-in's place.
         context = writer.encode(batch, tags)
-        step = writer.stepper(context, self.max_length, constraints, self.repeat_penalty)
+        step = writer.stepper(context, self.max_length, constraints)
         found = self.search(step, len(batch), writer.alphabet, constraints, must_meet)
-        texts = [
-            fit_objects(writer.pieces.decode(tokens), [(writer.stand_in(item), item) for item in own])
-            for tokens, own in zip(found, objects, strict=True)
-        ]
-        free: list[str | None] = [None] * len(batch)
+        texts = list(map(write_names, map(pieces.decode, found), forced))
+
+        free: Sequence[str | None] = [None] * len(batch)
         if self.explains:
-            step = writer.stepper(context, self.max_length, repeat_penalty=self.repeat_penalty)
-            unconstrained = self.search(step, len(batch), writer.alphabet)
-            free = [writer.pieces.decode(tokens) for tokens in unconstrained]
+            unconstrained = self.search(writer.stepper(context, self.max_length), len(batch), writer.alphabet)
+            free = [write_names(pieces.decode(tokens), []) for tokens in unconstrained]
         return [
-            (text, P2CTrace(own, [item.name for item in items], before))
-            for text, own, items, before in zip(texts, tags, objects, free, strict=True)
+            (text, P2CTrace(shown, [name.item.name for name in names], before))
+            for text, shown, names, before in zip(texts, tags, forced, free, strict=True)
         ]
 
-    def _to_force(self, detections: Detections, wanted: Sequence[Wanted]) -> list[ObjectName]:
+    def _to_force(self, detections: Detections, requests: Sequence[NameRequest]) -> list[ObjectName]:
         """With the user's objects, these come first and the list is cut to those that must all be met."""
-        mistaken = {name for wish in wanted for name in (wish.seen_as, wish.object.name)}
+        mistaken = {request.detected_as for request in requests} | {request.object.name for request in requests}
         detected = [ObjectName(name) for name in self.constraint_names(detections) if name not in mistaken]
-        if not wanted:
+        if not requests:
             return detected[: self.max_constraints]
-        required = [wish.object for wish in wanted if wish.required]
+        required = [request.object for request in requests if request.required]
+        found = [request.object for request in requests if not request.required]
         room = max(len(required), min(self.max_constraints, self.constraints.must_meet))
-        return [*required, *(wish.object for wish in wanted if not wish.required), *detected][
-            : min(room, MAX_CONSTRAINTS)
-        ]
-
-
-def _switched_on(named: dict[str, Any], extra: Sequence[Any] | None) -> dict[str, Any]:
-    parts = dict(named)
-    for part in extra or ():
-        name = type(part).__name__
-        parts[f"{name}_{len(parts)}" if name in parts else name] = part
-    return {name: part for name, part in parts.items() if part is not None and part.weight != 0}
+        return [*required, *found, *detected][: min(room, MAX_CONSTRAINTS)]

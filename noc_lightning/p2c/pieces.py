@@ -2,17 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
+from noc_lightning.objectives.writer import Word
 from noc_lightning.text.vocabulary import split_words
-
-
-class Word(NamedTuple):
-    text: str
-    start: int
-    end: int
 
 
 class WordPieces:

@@ -58,9 +58,9 @@ class BertStepper:
         self._reserve(used, width)
         both = torch.cat([tokens, torch.full_like(tokens, self.network.mask_token)], dim=1)
         hidden = self.network.embed(both, self.position + torch.arange(2 * width, device=tokens.device) // width)
-        own = torch.eye(width, dtype=torch.bool, device=tokens.device).expand(photos, -1, -1)
-        self.visible = torch.cat([self.visible, own], dim=2)
-        visible = torch.cat([self.visible.repeat(1, 2, 1), torch.cat([torch.zeros_like(own), own], dim=1)], dim=2)
+        itself = torch.eye(width, dtype=torch.bool, device=tokens.device).expand(photos, -1, -1)
+        self.visible = torch.cat([self.visible, itself], dim=2)
+        visible = torch.cat([self.visible.repeat(1, 2, 1), torch.cat([torch.zeros_like(itself), itself], dim=1)], dim=2)
         for layer, cache in zip(self.network.layers, self.cache, strict=True):
             assert isinstance(layer, Layer)
             cache[:, used : used + 2 * width] = layer.key_value(hidden)  # the next step writes over the [MASK]s

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from noc_lightning.base.caption import Chip
+from noc_lightning.core.trace import TraceItem
 
 
 @dataclass
@@ -21,9 +21,9 @@ class P2CTrace:
     constraints: list[str]
     before: str | None
 
-    def explain(self) -> dict[str, list[Chip]]:
+    def explain(self) -> dict[str, list[TraceItem]]:
         return {
-            "Tags": [Chip(tag) for tag in dict.fromkeys(self.tags)],
-            "Constraints": [Chip(name, marked=True) for name in self.constraints],
-            "Without constraints": [Chip(self.before)] if self.before and self.constraints else [],
+            "Tags": [TraceItem(tag) for tag in dict.fromkeys(self.tags)],
+            "Constraints": [TraceItem(name, marked=True) for name in self.constraints],
+            "Without constraints": [TraceItem(self.before)] if self.before and self.constraints else [],
         }

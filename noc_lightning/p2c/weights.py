@@ -8,11 +8,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from noc_lightning.errors import CheckpointError, InputError, first_line
+from noc_lightning.core.errors import CheckpointError, InputError, first_line
+from noc_lightning.core.frozen import fetching
 from noc_lightning.files.text import reading
 from noc_lightning.p2c.captioner import BertCaptioner
 from noc_lightning.p2c.layers import BertShape
-from noc_lightning.pretrained import fetching
 
 _NAMES = {
     "words": "bert.embeddings.word_embeddings",

@@ -1,26 +1,25 @@
 """The captioner with its vocabulary: from batches to contexts, predictions and step functions."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
 from noc_lightning.data.batch import Batch
-from noc_lightning.decoding.automaton import Constraint
-from noc_lightning.decoding.repeats import RepeatPenalty
+from noc_lightning.decoding.automaton import Constraint, tokens_of
 from noc_lightning.decoding.stepper import Alphabet, Stepper
-from noc_lightning.p2c.captioner import BertCaptioner, Context, ContextInput, Tokens
+from noc_lightning.objectives.writer import Predictions, Tokens
+from noc_lightning.p2c.captioner import CAPTION_SLOTS, BertCaptioner, Context, ContextInput
 from noc_lightning.p2c.pieces import WordPieces
 from noc_lightning.p2c.stepper import BertStepper
 from noc_lightning.text.grammar import FUNCTION_WORDS
-from noc_lightning.text.names import ObjectName
 from noc_lightning.vision.detections import WHOLE_PHOTO
 
-_UNSPELLABLE = ObjectName("object")
 
-
-class ContextRules(NamedTuple):
+@dataclass(frozen=True)
+class ContextRules:
     """`P2CModule` documents these."""
 
     max_tag_tokens: int
@@ -30,8 +29,8 @@ class ContextRules(NamedTuple):
     whole_photo_region: bool
 
 
-class Writer(nn.Module):
-    """What the module and its losses use of the captioner.
+class BertWriter(nn.Module):
+    """The BERT captioner as a `Writer`.
 
     Args:
         output_pieces: The only pieces that the softmax is over; None for all of BERT's.
@@ -39,8 +38,7 @@ class Writer(nn.Module):
 
     output_pieces: Tensor | None
     columns: Tensor
-    banned: Tensor
-    continues: Tensor
+    max_tokens = CAPTION_SLOTS - 1
 
     def __init__(
         self, network: BertCaptioner, pieces: WordPieces, rules: ContextRules, output_pieces: Sequence[int] | None
@@ -52,29 +50,25 @@ class Writer(nn.Module):
         self._listed = sorted(self.scored)
         columns = torch.full((len(everything),), self._listed.index(pieces.unknown))
         columns[self._listed] = torch.arange(len(self._listed))
-        buffers = {
-            "output_pieces": None if output_pieces is None else torch.tensor(self._listed),
-            "columns": columns,
-            "banned": torch.tensor([token not in self.scored or pieces.is_special(token) for token in everything]),
-            "continues": torch.tensor([pieces.continues(token) for token in everything]),
-        }
-        for name, buffer in buffers.items():
-            self.register_buffer(name, buffer, persistent=False)
+        self.register_buffer("output_pieces", None if output_pieces is None else torch.tensor(self._listed), False)
+        self.register_buffer("columns", columns, persistent=False)
+        banned = torch.tensor([token not in self.scored or pieces.is_special(token) for token in everything])
+        continues = torch.tensor([pieces.continues(token) for token in everything])
+        self.alphabet = Alphabet(pieces.start, pieces.end, banned, continues, pieces.encode(" ".join(FUNCTION_WORDS)))
+        self.has_dropout = network.dropout.p > 0
 
-    @property
-    def alphabet(self) -> Alphabet:
-        return Alphabet(self.pieces.start, self.pieces.end, self.banned, self.continues)
+    def can_learn(self, tokens: Tokens) -> bool:
+        return self.scored.issuperset(tokens)
 
     def tags(self, batch: Batch) -> list[list[str]]:
-        found = [own.best(None, self.rules.tag_score) for own in batch.detections]
-        return [list(own.distinct().names if self.rules.distinct_tags else own.names) for own in found]
+        sure = [found.best(None, self.rules.tag_score) for found in batch.detections]
+        return [list(found.distinct().names if self.rules.distinct_tags else found.names) for found in sure]
 
     def encode(self, batch: Batch, tags: Sequence[Sequence[str]] | None = None) -> Context:
-        names = self.tags(batch) if tags is None else tags
-        whole = [self.pieces.encode_whole(own, self.rules.max_tag_tokens - 1) for own in names]
-        return self.network.encode(
-            self.context_input(batch, [[token for tag in own for token in tag] for own in whole])
-        )
+        tag_tokens = []
+        for names in self.tags(batch) if tags is None else tags:
+            tag_tokens.append(list(chain(*self.pieces.encode_whole(names, self.rules.max_tag_tokens - 1))))
+        return self.network.encode(self.context_input(batch, tag_tokens))
 
     def context_input(self, batch: Batch, tag_tokens: Sequence[Tokens]) -> ContextInput:
         regions, boxes, counts = batch.regions, batch.boxes, batch.region_counts
@@ -83,7 +77,42 @@ class Writer(nn.Module):
             boxes = torch.cat([boxes.new_tensor(WHOLE_PHOTO).expand(len(batch), 1, 4), boxes], dim=1)
             counts = [count + 1 for count in counts]
         described = torch.cat([regions, boxes, boxes[..., 2:] - boxes[..., :2]], dim=2)[:, : self.rules.max_regions]
-        return ContextInput([[*own, self.pieces.end] for own in tag_tokens], described, counts)
+        return ContextInput([[*tokens, self.pieces.end] for tokens in tag_tokens], described, counts)
+
+    def predict(
+        self, context: Context, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int]
+    ) -> Predictions:
+        """The two-stream pass."""
+        read, targets, owners, offset = list[int](), list[int](), [], 0
+        for number, (caption, first) in enumerate(zip(captions, skip, strict=True)):
+            read += range(offset + first, offset + len(caption))
+            targets += caption[first:]
+            owners += [number] * len(caption[first:])
+            offset += len(caption)
+        inputs = [[self.pieces.start, *caption][:-1] for caption in captions]
+        return self._predictions(self.network.read_ahead(context, photos, inputs, read), targets, owners)
+
+    def predict_masked(
+        self, context: Context, photos: Sequence[int], captions: Sequence[Tokens], share: float, most: int
+    ) -> Predictions:
+        """The published pass. Of the chosen tokens, [SEP] included, 80% become [MASK], 10% a random piece, 10% stay."""
+        inputs, read, targets, owners, offset = [], [], [], [], 0
+        for number, caption in enumerate(captions):
+            tokens = [self.pieces.start, *caption]
+            count = min(max(round(share * len(tokens)), 1), most)
+            for position in (torch.randperm(len(caption))[:count] + 1).tolist():
+                read.append(offset + position)
+                targets.append(tokens[position])
+                owners.append(number)
+                if (chance := float(torch.rand(()))) < 0.9:
+                    tokens[position] = self.pieces.mask if chance < 0.8 else int(torch.randint(len(self.columns), ()))
+            inputs.append(tokens)
+            offset += len(tokens)
+        return self._predictions(self.network.read_in_place(context, photos, inputs, read), targets, owners)
+
+    def _predictions(self, hidden: Tensor, targets: Tokens, owners: Sequence[int]) -> Predictions:
+        captions = torch.tensor(owners, dtype=torch.long, device=hidden.device)
+        return Predictions(self.log_probabilities(hidden), self.columns_of(targets), captions)
 
     def log_probabilities(self, hidden: Tensor) -> Tensor:
         """(tokens, width) -> (tokens, scored pieces). `columns_of` says where a piece stands."""
@@ -93,31 +122,10 @@ class Writer(nn.Module):
         """A piece that is not scored counts as [UNK]."""
         return self.columns[torch.tensor(tokens, dtype=torch.long, device=self.columns.device)]
 
-    def stepper(
-        self,
-        context: Context,
-        max_length: int,
-        constraints: Iterable[Sequence[Constraint]] = (),
-        repeat_penalty: float = 0.0,
-    ) -> Stepper:
+    def stepper(self, context: Context, max_length: int, constraints: Sequence[Sequence[Constraint]] = ()) -> Stepper:
         pieces = known = None
         if self.output_pieces is not None:
-            forced = {token for own in constraints for forms in own for phrase in forms for token in phrase}
+            forced = tokens_of(chain.from_iterable(constraints))
             pieces = torch.cat([self.output_pieces, self.output_pieces.new_tensor(sorted(forced - self.scored))])
             known = len(self.output_pieces)
-        step = BertStepper.begin(self.network, context, max_length, pieces, known)
-        if not repeat_penalty:
-            return step
-        costs = repeat_penalty * (~self.continues).float()
-        costs[[token for word in FUNCTION_WORDS for token in self.pieces.encode(word)]] = 0
-        return RepeatPenalty(step, costs)
-
-    def stand_in(self, item: ObjectName) -> ObjectName:
-        """What the captioner writes for an object: its common noun, or "object" for a name that BERT cannot spell."""
-        spoken = ObjectName(item.common_noun) if item.stands_for else item
-        return _UNSPELLABLE if self.pieces.unknown in self.pieces.encode(spoken.name) else spoken
-
-    def constraint(self, item: ObjectName) -> Constraint:
-        spoken = self.stand_in(item)
-        forms = dict.fromkeys(tuple(self.pieces.encode(spoken.written(many))) for many in (False, True))
-        return tuple(form for form in forms if form and self.pieces.unknown not in form)
+        return BertStepper.begin(self.network, context, max_length, pieces, known)

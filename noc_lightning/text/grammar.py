@@ -1,5 +1,7 @@
 """Number and article."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -34,9 +36,14 @@ PLACES = _words(
     airport area yard zoo"""
 )
 _UNCOUNTED = _words(
-    """asparagus bread broccoli cabinetry cheese clothing coffee cream equipment food footwear furniture guacamole juice
-    kitchenware lavender luggage milk pasta popcorn seafood sushi swimwear tableware tape tea wine"""
+    """asparagus bacon baggage bamboo barley beef bread broccoli butter cabinetry cauliflower celery cereal cheese
+    clothing coffee corn couscous cream cutlery dough equipment flour food footwear furniture garbage garlic granola
+    grass gravel guacamole hay honey hummus ice jewellery jewelry juice kale ketchup kimchi kitchenware lavender lettuce
+    luggage machinery mayonnaise meat milk moss mud mustard oatmeal oil paper pasta popcorn pork porridge quinoa ramen
+    rice risotto salt sand seafood seaweed shampoo snow soup spaghetti spinach sugar sushi swimwear tableware tape tea
+    tofu toothpaste water wheat wine wood wool yoghurt yogurt"""
 )
+ARTICLES = _words("a an the")
 _ONLY_PLURAL = _words("cattle dice people binoculars goggles pants scissors sunglasses trousers")
 _ONE = _words("a an one another single")
 _MANY = _words("two three four five six seven eight nine ten several many few multiple these those")
@@ -80,22 +87,20 @@ def singular(word: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def article(word: str) -> str:
-    """ "a" or "an", by the sound of the next word."""
-    return _engine().a(word).split()[0] if word[:1].isalnum() else "a"
+    """ "a" or "an", by the sound of the next word. inflect knows words, so anything else is spelled out for it."""
+    spoken = re.sub(r"^[\W_]+", "", unicodedata.normalize("NFKD", word)).encode("ascii", "ignore").decode()
+    if digits := re.match(r"\d{1,12}", spoken):
+        is_year = len(digits[0]) == 4  # read as "eighteen hundred"
+        spoken = _engine().number_to_words(digits[0][:2] if is_year else digits[0])
+    elif re.match(r"[A-Z]{1,3}s?(?![A-Za-z])", spoken):
+        spoken = spoken[0]  # read letter by letter: "SUV", "R2D2"
+    return _engine().a(spoken).split()[0] if spoken[:1].isalpha() else "a"
 
 
 def takes_no_article(name: str) -> bool:
+    """Whether "a" cannot stand before it: "goggles", "rice"."""
     head = name.lower().partition(" of ")[0].split()[-1]
     return is_plural(head) or head in _UNCOUNTED
-
-
-def mend_articles(words: Sequence[str]) -> list[str]:
-    """Make each "a" and "an" fit the word after it."""
-    following = [*words[1:], ""]
-    return [
-        article(after.split()[0]) if word in ("a", "an") and after else word
-        for word, after in zip(words, following, strict=False)
-    ]
 
 
 def phrase_opener(words: Sequence[str], position: int) -> int:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
-from noc_lightning.errors import InputError
-from noc_lightning.limits import MAX_NAME_CHARACTERS
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.limits import MAX_NAME_CHARACTERS
 from noc_lightning.text import grammar
 from noc_lightning.text.vocabulary import split_words
 
@@ -35,7 +36,13 @@ class ObjectName:
                 raise InputError(f"The object name {text[:40]!r}... has more than {MAX_NAME_CHARACTERS} characters.")
 
     def written(self, many: bool) -> str:
-        return (self.plural or grammar.plural(self.name)) if many else self.name
+        return (self.plural or grammar.plural(self.name)) if many and not self.stands_alone else self.name
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is a whole noun phrase, before which no article or adjective fits: "the Eiffel Tower"."""
+        first, *others = self.name.split()
+        return bool(others) and (first.lower() == "the" or first in grammar.ARTICLES)
 
     @property
     def common_noun(self) -> str:
@@ -44,7 +51,20 @@ class ObjectName:
 
     @property
     def look_for(self) -> str:
-        return self.description or self.stands_for or self.name
+        return self.description or self.name
+
+
+class NameRequest(NamedTuple):
+    """One of the user's objects, found in the photo or `required` whether it is there or not.
+
+    Attributes:
+        detected_as: The detector's class for the box in which it was found.
+    """
+
+    object: ObjectName
+    score: float
+    required: bool = False
+    detected_as: str | None = None
 
 
 def inflections(name: str) -> list[tuple[str, ...]]:
@@ -56,9 +76,9 @@ def inflections(name: str) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(forms))
 
 
-def own_words(name: str) -> set[str]:
+def name_words(name: str) -> set[str]:
     """The words that say the name or a part of it: for "tennis racket", also "tennis" and "rackets"."""
-    return {word for form in inflections(name) for word in form}
+    return set(chain.from_iterable(inflections(name)))
 
 
 def head_words(name: str) -> set[str]:
@@ -82,7 +102,9 @@ class Mentions:
 
     def __init__(self, names: Iterable[str | ObjectName]) -> None:
         objects = [ObjectName(name) if isinstance(name, str) else name for name in names]
-        self._names = {form: item.name for item in objects for form in inflections(item.name)}
+        self._names: dict[tuple[str, ...], str] = {}
+        for item in objects:
+            self._names |= dict.fromkeys(inflections(item.name), item.name)
         self._names |= {tuple(split_words(item.plural)): item.name for item in objects if item.plural}
         self._names |= {tuple(split_words(item.name)): item.name for item in objects}  # "glasses" over "glass"
         self._longest: dict[str, int] = {}

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import shutil
@@ -18,8 +19,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from noc_lightning.errors import DownloadError, FormatError, first_line
-from noc_lightning.files.text import PathLike, encoding_of, reading
+from noc_lightning.core.errors import DownloadError, FormatError, first_line
+from noc_lightning.files.text import PathLike, decode, reading
 from noc_lightning.text.vocabulary import split_words
 
 DEFAULT_VECTORS = "glove-wiki-gigaword-300"
@@ -47,15 +48,14 @@ class WordVectors:
 
     def of(self, phrases: Iterable[str]) -> Tensor:
         """(phrases, width), of length 1: the mean of each phrase's known words, or zeros if it has none."""
-        bags = [
-            [self._rows[phrase]]
-            if phrase in self
-            else [self._rows[w] for w in split_words(phrase.replace("-", " ")) if w in self]
-            for phrase in phrases
-        ]
-        owners = torch.tensor([owner for owner, bag in enumerate(bags) for _ in bag], dtype=torch.long)
-        rows = self.matrix[torch.tensor([row for bag in bags for row in bag], dtype=torch.long)].float()
+        bags = [self._rows_of(phrase) for phrase in phrases]
+        owners = torch.arange(len(bags)).repeat_interleave(torch.tensor([len(bag) for bag in bags], dtype=torch.long))
+        rows = self.matrix[torch.tensor(list(chain.from_iterable(bags)), dtype=torch.long)].float()
         return normalize(torch.zeros(len(bags), self.width).index_add_(0, owners, rows), dim=1)
+
+    def _rows_of(self, phrase: str) -> list[int]:
+        words = [phrase] if phrase in self else split_words(phrase.replace("-", " "))
+        return [self._rows[word] for word in words if word in self]
 
     def subset(self, words: Iterable[str], commonest: int = 0) -> "WordVectors":
         """These words and the file's first `commonest`, in half precision."""
@@ -74,7 +74,7 @@ def load_word_vectors(source: PathLike) -> WordVectors:
         try:
             with _open(path) as file:
                 start = file.read(_SNIFF_BYTES)
-            words, matrix = _read_binary(path) if _is_binary(start) else _read_text(path, encoding_of(start))
+            words, matrix = _read_binary(path) if _is_binary(start) else _read_text(path, json.detect_encoding(start))
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FormatError(path, f"is cut short or damaged ({first_line(error)}).") from error
     return WordVectors(words, torch.from_numpy(matrix))
@@ -143,7 +143,7 @@ def _as_gensim_takes_it(path: Path) -> Iterator[str | int]:
 def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:
     """gensim's text reader splits words at spaces, which some GloVe words hold, and names no line in its errors."""
     words, rows, width, promised = [], [], 0, 0
-    with io.TextIOWrapper(_open(path), encoding, errors="replace") as file:
+    with io.TextIOWrapper(_open(path), encoding, errors="surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
             cells = [cell for cell in line.rstrip("\n\x1a").replace("\t", " ").split(" ") if cell]
             if not cells:
@@ -167,7 +167,8 @@ def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:
                     f"expected a word and {width or 'its'} finite numbers, found {_trailing_numbers(cells)} numbers."
                 )
                 raise FormatError(path, cause, number) from None
-            words.append(" ".join(cells[:-width]))
+            word = " ".join(cells[:-width])
+            words.append(word if word.isascii() else decode(word.encode(errors="surrogateescape")))
             rows.append(row.astype(np.float32))
     if not words or len(words) < promised:
         raise FormatError(

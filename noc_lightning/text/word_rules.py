@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
 from noc_lightning.text import grammar
 from noc_lightning.text.names import inflections
 
@@ -47,7 +47,9 @@ class LeakCheck:
         names = [name.lower() for name in objects]
         # Holding out "tennis racket" must hold out "racket" too, but "teddy bear" leaves "bear" alone.
         names += [name.split()[-1] for name in names if name.split()[-1] in _ALSO]
-        forms = {form for name in names for form in (*benchmark_words(name), *map(" ".join, inflections(name)))}
+        forms: set[str] = set()
+        for name in names:
+            forms.update(benchmark_words(name), map(" ".join, inflections(name)))
         spellings = [r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", form))) for form in sorted(forms)]
         self._pattern = re.compile(
             rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])" if forms else "(?!)", re.IGNORECASE

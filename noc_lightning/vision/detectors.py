@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from noc_lightning.catalog import COCO_CLASSES, caption_name
-from noc_lightning.pretrained import Frozen, fetching
+from noc_lightning.core.frozen import Frozen, fetching
+from noc_lightning.text.catalog import COCO_CLASSES, caption_name
 from noc_lightning.vision.detections import Detections
 from noc_lightning.vision.folding import fold_batch_norms, probe_pixels
 

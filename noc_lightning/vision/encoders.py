@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from noc_lightning.pretrained import Frozen, fetching
+from noc_lightning.core.frozen import Frozen, fetching
 from noc_lightning.vision.folding import fold_batch_norms, probe_pixels
 
 

@@ -11,12 +11,12 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from noc_lightning.catalog import COCO_CLASSES, built_in_list, is_too_broad, open_images_classes
-from noc_lightning.errors import InputError
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.frozen import Frozen, fetching, load_processor
+from noc_lightning.core.messages import say
+from noc_lightning.core.runtime import cache_folder
 from noc_lightning.files.atomic import replacing
-from noc_lightning.messages import say
-from noc_lightning.pretrained import Frozen, fetching, load_processor
-from noc_lightning.runtime import cache_folder
+from noc_lightning.text.catalog import COCO_CLASSES, built_in_list, is_too_broad, open_images_classes
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections, crop_box
 from noc_lightning.vision.detectors import Detector
 from noc_lightning.vision.image_text import ImageTextModel, TransformersClip
@@ -72,12 +72,14 @@ class ScoringFinder(Finder):
         free = [row for row, name in enumerate(rivals) if name not in asked]
         texts = torch.cat([self._text_vectors(tuple(queries), rivals), self._text_vectors(rivals)[free]])
         views = [self._views(found) for found in proposals]
-        crops = [photo.crop(crop_box(box, photo.size)) for photo, own in zip(photos, views, strict=True) for box in own]
+        crops = []
+        for photo, boxes in zip(photos, views, strict=True):
+            crops += [photo.crop(crop_box(box, photo.size)) for box in boxes]
         votes = (self.model.scale * self.model.embed_images(crops).cpu() @ texts.T).softmax(dim=1)[:, : len(queries)]
         results = []
-        for own, photo_votes in zip(views, votes.split([len(own) for own in views]), strict=True):
+        for boxes, photo_votes in zip(views, votes.split([len(boxes) for boxes in views]), strict=True):
             scores, view = photo_votes.max(dim=0)
-            results.append(Detections(queries, scores.numpy(), own[view.numpy()]).best(None, self.threshold))
+            results.append(Detections(queries, scores.numpy(), boxes[view.numpy()]).best(None, self.threshold))
         return results
 
     def _views(self, proposals: Detections) -> np.ndarray:
@@ -224,5 +226,5 @@ class OpenVocabularyDetector(Detector):
         queries = [
             name for name in self._queries or () if isinstance(self._finder, OwlFinder) or not is_too_broad(name)
         ]
-        found = self._finder.to(self.device).find(photos, [own.clipped() for own in boxes], queries)
+        found = self._finder.to(self.device).find(photos, [proposed.clipped() for proposed in boxes], queries)
         return [named + proposed for named, proposed in zip(found, boxes, strict=True)]

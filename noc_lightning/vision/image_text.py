@@ -9,8 +9,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from noc_lightning.errors import InputError
-from noc_lightning.pretrained import Frozen, fetching, load_processor
+from noc_lightning.core.errors import InputError
+from noc_lightning.core.frozen import Frozen, fetching, load_processor
 
 
 class ImageTextModel(Frozen):
@@ -87,38 +87,3 @@ class TransformersClip(ImageTextModel):
         return self.processor.tokenizer(
             list(texts), padding=padding, truncation=True, max_length=slots, return_tensors="pt"
         )
-
-
-class OpenAIClip(ImageTextModel):
-    """CLIP through OpenAI's own `clip` package.
-
-    Args:
-        name: One of `clip.available_models()`, or a file of its weights.
-    """
-
-    def __init__(self, name: str = "ViT-B/32") -> None:
-        self.name = name
-
-    def load(self) -> nn.Module:
-        with fetching(self.name):
-            network, self._preprocess = _clip_package().load(self.name, device="cpu", jit=False)
-        return network
-
-    def image_features(self, pictures: Sequence[Image.Image]) -> Tensor:
-        network = self.network
-        return network.encode_image(torch.stack([self._preprocess(picture) for picture in pictures]).to(self.device))
-
-    def text_features(self, texts: Sequence[str]) -> Tensor:
-        tokens = _clip_package().tokenize(list(texts), self.network.context_length, truncate=True)
-        return self.network.encode_text(tokens.to(self.device))
-
-
-def _clip_package() -> Any:
-    advice = "Install it from its repository: pip install git+https://github.com/openai/CLIP.git"
-    try:
-        import clip
-    except ImportError as error:
-        raise InputError(f"OpenAI's `clip` package cannot be imported ({error}). {advice}") from error
-    if not hasattr(clip, "tokenize"):
-        raise InputError(f"The installed `clip` is a clipboard tool, not OpenAI's package. Uninstall it. {advice}")
-    return clip

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from noc_lightning.errors import InputError, PhotoError, first_line
-from noc_lightning.limits import MAX_PIXELS
+from noc_lightning.core.errors import InputError, PhotoError, first_line
+from noc_lightning.core.limits import MAX_PIXELS
 
 PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray
 

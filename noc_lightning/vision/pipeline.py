@@ -63,7 +63,9 @@ class VisionPipeline:
         ]
 
     def _by_cropping(self, photos: list[Image.Image], found: list[Detections]) -> tuple[Tensor, Tensor]:
-        boxes = [(photo, box) for photo, detections in zip(photos, found, strict=True) for box in detections.boxes]
+        boxes = []
+        for photo, detections in zip(photos, found, strict=True):
+            boxes += [(photo, box) for box in detections.boxes]
         vectors = [self.encoder.encode(self.encoder.pixels(photos[chunk]))[0] for chunk in self._chunks(len(photos))]
         for chunk in self._chunks(len(boxes)):
             crops = [photo.crop(crop_box(box, photo.size)) for photo, box in boxes[chunk]]

@@ -72,16 +72,53 @@ def test_files_of_a_fresh_fit_are_not_read_again(crn_run, p2c_run, demo, tmp_pat
         assert torch.load(tmp_path / name / "checkpoints/last.ckpt")["global_step"] == 6
 
 
+def test_nor_does_a_run_that_resumes_from_python_read_them(p2c_run, demo, tmp_path):
+    files = {"init_from": p2c_run / "checkpoints/last.ckpt", "word_vectors": demo / "vectors.txt"}
+    files = {name: shutil.copy(path, tmp_path) for name, path in files.items()}
+
+    def fit(epochs, ckpt_path=None):
+        stage = {"self_critical": noc.SelfCritical(), "repetition_reward": noc.RepetitionReward(photos="all")}
+        fitting = trainer(tmp_path, max_epochs=epochs, limit_train_batches=1, limit_val_batches=0)
+        fitting.fit(noc.P2CModule("tiny-bert", **files, **stage), noc.DemoDataModule(demo), ckpt_path=ckpt_path)
+        fitting.save_checkpoint(tmp_path / "saved.ckpt")
+        return fitting.global_step
+
+    fit(1)
+    for path in files.values():
+        os.remove(path)
+    assert [fit(epochs, tmp_path / "saved.ckpt") for epochs in (2, 3)] == [2, 3]
+
+
+def test_validate_scores_the_val_photos_as_fit_did(lightning, crn_run, demo, tmp_path):
+    path = crn_run / "checkpoints/best.ckpt"
+    assert lightning(*arguments_for("validate", CRN, demo, tmp_path, f"--ckpt_path={path}")).status == 0
+    (best,) = (state for name, state in torch.load(path)["callbacks"].items() if "Best" in name)
+    assert read(tmp_path / "validate/metrics.json")["entire"]["CIDEr"] == pytest.approx(best["best_model_score"].item())
+    ids = [row["image_id"] for row in read(tmp_path / "validate/captions.json")]
+    assert ids == [record.id for record in noc.DemoDataModule(demo).records("val")]
+
+
+def test_captioning_needs_neither_the_users_training_classes_nor_trust(lightning, p2c_run, demo, tmp_path):
+    def name_absent_classes(content):
+        absent = {"class_path": "absent.Part", "init_args": {}}
+        content["noc_lightning"]["module"]["init_args"].update(extra_losses=[absent], association=absent)
+
+    path = changed(p2c_run / "checkpoints/best.ckpt", tmp_path / "mine.ckpt", name_absent_classes)
+    assert "zebra" in lightning("caption", "--ckpt_path", path, demo / "images/000001.png").out
+    assert lightning("predict", f"--ckpt_path={path}").status == 0
+    assert lightning("fit", f"--ckpt_path={path}").refused("absent.Part", "trust")
+
+
 def test_objects_are_stored_as_plain_specifications(p2c_run):
     saved = torch.load(p2c_run / "checkpoints/best.ckpt", weights_only=True)["noc_lightning"]
-    assert saved["format"] == 1
+    assert saved["format"] == 2
     assert saved["module"]["init_args"]["association"]["class_path"] == "noc_lightning.VifidelAssociation"
     assert saved["vision"]["encoder"]["init_args"] == {"name": "test_resnet", "pretrained": False, "size": 96}
 
 
 @pytest.mark.parametrize("name", ["crn/demo", "p2c/demo/1_vivo", "p2c/demo/2_paraphrase", "p2c/demo/3_reward"])
 def test_a_resumed_run_equals_an_unbroken_one(demo, p2c_run, tmp_path, name):
-    config, flags = EXPERIMENTS / f"{name}.yaml", list(SHORT)
+    config, flags = EXPERIMENTS / f"{name}.yaml", [*SHORT, "--trainer.accelerator=cpu"]  # a GPU adds in any order
     if "p2c" in name:
         flags.append(f"--model.init_from={p2c_run}/checkpoints/last.ckpt")
     if "paraphrase" in name:
@@ -156,7 +193,7 @@ def test_bad_checkpoints(lightning, crn_run, p2c_run, demo, tmp_path):
         p2c_run / "checkpoints/best.ckpt": "P2CModule",
         write(tmp_path / "cut.ckpt", good.read_bytes()[:5000]): "damaged",
         write(tmp_path / "flipped.ckpt", bytes(flipped)): "damaged",
-        changed(good, tmp_path / "new.ckpt", lambda c: c["noc_lightning"].update(format=2)): "Upgrade",
+        changed(good, tmp_path / "new.ckpt", lambda c: c["noc_lightning"].update(format=3)): "Upgrade",
         changed(good, tmp_path / "other.ckpt", lambda c: c.pop("noc_lightning")): "not written by",
         changed(good, tmp_path / "pickle.ckpt", lambda c: c.update(extra=Crash())): "could run code",
         changed(good, tmp_path / "less.ckpt", lambda c: c["state_dict"].popitem()): "do not fit",

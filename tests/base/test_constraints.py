@@ -1,5 +1,5 @@
 from noc_lightning import ConstraintFilter, Detections
-from noc_lightning.catalog import open_images_ancestors
+from noc_lightning.text.catalog import open_images_ancestors
 
 LEFT, RIGHT = (0, 0, 0.5, 1), (0.5, 0, 1, 1)
 

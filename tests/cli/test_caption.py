@@ -3,9 +3,12 @@ import re
 import shutil
 
 import pytest
+import torch
 from PIL import Image
 
 from tests.helpers import EXPERIMENTS, arguments_for, read, write
+
+VARIANTS = ("primary", "full")
 
 
 @pytest.fixture
@@ -49,6 +52,17 @@ def test_a_table_says_what_each_photo_shows(caption, photos, tmp_path):
     assert ["okapi" in line for line in lines] == [True, False, False]
 
 
+def test_category_ids_are_those_of_the_training_data_and_no_list_positions(lightning, crn_run, photos, tmp_path):
+    content = torch.load(crn_run / "checkpoints/best.ckpt", weights_only=True)
+    learned = content["noc_lightning"]["learned"]
+    assert learned["category_ids"][1] == learned["classes"][0]
+    learned["category_ids"] = {1: "dog", 70: "zebra"}
+    torch.save(content, tmp_path / "gaps.ckpt")
+    found = write(tmp_path / "found.json", [{"file_name": "é 1.PNG", "category_id": 70, "bbox": [9, 9, 50, 50]}])
+    outcome = lightning("caption", "--ckpt_path", tmp_path / "gaps.ckpt", photos / "é 1.PNG", "--detections", found)
+    assert "zebra" in outcome.out
+
+
 @pytest.mark.parametrize("finder", ["clip", "owl"])
 def test_either_kind_of_finder(caption, photos, tiny, finder):
     flags = [photos / "é 1.PNG", "--objects", "okapi", "--finder", tiny / finder]
@@ -86,13 +100,18 @@ def analyze(lightning, crn_run, demo, tmp_path):
 def test_the_analyses_of_a_split(analyze):
     ablations = analyze("ablations")
     assert (len(ablations), ablations["I"]["F1"], ablations["full"]["F1"]) == (6, 0, 1)
-    assert analyze("threshold")["0.15"] == ablations["full"]
-    assert analyze("known-objects", "--objects=dog,car")["mean"] == {"F1": 1}
-    assert analyze("fluency")["entire"]["Adequacy"] == 1
+    by_threshold = analyze("threshold", "--model.revision.restore_pseudo_words=false", "--model.revision.relative=true")
+    assert by_threshold["0.15"] != by_threshold["0"]
+    known = analyze("known-objects", "--objects=dog,zebra", "--model.revision.variant=primary")
+    assert known["zebra"] == {"F1": 0}
+    assert analyze("known-objects", "--objects=dog,zebra") == {name: {"F1": 1} for name in ("dog", "zebra", "mean")}
+    adequacy = [analyze("fluency", f"--model.revision.variant={name}")["entire"]["Adequacy"] for name in VARIANTS]
+    assert adequacy[0] < adequacy[1] == 1
 
 
 def test_naming_a_folder_per_class(analyze, demo, tiny, tmp_path):
     for name, number in (("zebra", 1), ("n01443537", 2)):
         shutil.copy(demo / f"images/{number:06d}.png", write(tmp_path / "classes" / name / "1.png", b""))
-    rows = analyze("naming", f"--photos={tmp_path}/classes", f"--finder={tiny}/clip", "--threshold=1")
+    rows = analyze("naming", f"--photos={tmp_path}/classes", f"--finder={tiny}/clip", "--threshold=0")
     assert rows["detector alone"] == {"Novel": 0.5, "F1": 0.5, "Accuracy": 0.5}
+    assert rows["with the class names"]["Novel"] == 1  # every name is found everywhere, the goldfish too

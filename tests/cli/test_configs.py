@@ -7,10 +7,11 @@ import torch
 import yaml
 
 import noc_lightning as noc
-from noc_lightning.cli.training import TrainingCLI
-from tests.helpers import EXPERIMENTS, QUIET, read, trainer, write
+from tests.helpers import EXPERIMENTS, QUIET, ParsingOnly, read, trainer, write
 
-CONFIGS = sorted(path.relative_to(EXPERIMENTS).as_posix() for path in EXPERIMENTS.rglob("*.yaml"))
+CONFIGS = sorted(
+    path.relative_to(EXPERIMENTS).as_posix() for path in EXPERIMENTS.rglob("*.yaml") if path.parent.name != "vision"
+)
 
 
 def part(kind, **settings):
@@ -38,7 +39,11 @@ def shrunk(settings, demo, benchmarks, tiny, p2c_run, srpl):
         small_data["held_out"] = ["zebra", "bus", "pizza"]
     small = {"word_vectors": str(demo / "vectors.txt"), "bert": "tiny-bert", "max_length": 6, "java_metrics": False}
     small |= {"embedding_size": 8, "hidden_size": 8, "joint_size": 8, "min_word_count": 1, "layers": None}
-    small |= {"init_from": None if data.region_features else str(p2c_run / "checkpoints/last.ckpt")}
+    small |= {
+        "init_from": None
+        if data.region_features or not model.get("init_from")
+        else str(p2c_run / "checkpoints/last.ckpt")
+    }
     small = {name: value for name, value in small.items() if name in model}
     if "bert" in small and not small["init_from"]:
         small["bert"] = str(demo / "tiny-bert")
@@ -63,22 +68,39 @@ def srpl(demo, tmp_path_factory):
     return folder / "srpl.ckpt"
 
 
-class ParsingOnly(TrainingCLI):
-    def instantiate_classes(self):
-        pass
-
-
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_config_trains(name, lightning, demo, benchmarks, tiny, p2c_run, srpl, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    bases = re.findall(r"# Override for (\S+)", (EXPERIMENTS / name).read_text())
-    configs = [f"--config={EXPERIMENTS / path}" for path in (*bases, name)]
+    configs = [f"--config={EXPERIMENTS / name}"]
     small = shrunk(ParsingOnly("fit", configs).config, demo, benchmarks, tiny, p2c_run, srpl)
     outcome = lightning("fit", *configs, f"--config={write(tmp_path / 'small.yaml', yaml.dump(small))}")
     assert outcome.status == 0, outcome.err
     saved = torch.load("run/checkpoints/best.ckpt", weights_only=True)
     assert saved["global_step"] == 2
     assert all(weight.isfinite().all() for weight in saved["state_dict"].values())
+
+
+def parsed(*names):
+    return ParsingOnly("fit", [f"--config={EXPERIMENTS / name}" for name in names]).config
+
+
+@pytest.mark.parametrize("name", [name for name in CONFIGS if re.search(r"/(authors_)?[23]_", name)])
+def test_a_later_stage_starts_from_the_stage_before_of_its_own_recipe(name):
+    prefix, stage = re.search(r"/(authors_|)([23])_", name).groups()
+    (earlier,) = [*(EXPERIMENTS / name).parent.glob(f"{prefix}{int(stage) - 1}_*")] or ["p2c/nocaps/1_vivo.yaml"]
+    assert parsed(name).model.init_args.init_from.startswith(f"{parsed(earlier).trainer.default_root_dir}/checkpoints/")
+
+
+def test_an_override_builds_on_its_base_or_on_the_config_before_it():
+    assert parsed("crn/lrcn.yaml").model.init_args.hidden_size == 1024
+    assert parsed("crn/demo.yaml", "crn/lrcn.yaml").model.init_args.hidden_size == 96
+
+
+@pytest.mark.parametrize(("base", "phrase"), [("mine.yaml", "itself"), ("absent.yaml", "not there"), (3, "must be")])
+def test_a_base_that_cannot_be_read(lightning, tmp_path, base, phrase):
+    assert lightning("fit", f"--config={write(tmp_path / 'mine.yaml', f'extends: {base}')}").refused(
+        "mine.yaml", phrase
+    )
 
 
 DATA = {

@@ -29,7 +29,7 @@ def test_revision_names_what_the_captioner_has_no_word_for(crn_run, batch, beam_
 
 def test_stepping_equals_reading_the_whole_caption(crn_run, batch):
     module = load(crn_run)
-    seen, words = module._see(batch), torch.randint(len(module.vocabulary), (len(batch), 5))
+    seen, words = module._encode(batch), torch.randint(len(module.vocabulary), (len(batch), 5))
     step, labels, hidden = LstmStepper.begin(module.network, seen, 0.15), [], []
     for column in words.split(1, dim=1):
         labels.append(step.labels)
@@ -56,15 +56,30 @@ def test_a_novel_detection_is_no_wrong_answer_in_training(demo):
     assert loss("zebra") == module.losses(batch)["matching"] < loss("dog")
 
 
+def with_rival_boxes(batch):
+    """One more region for each photo, with the opposite features, and detected as a taxi."""
+    rival = noc.Detections(["taxi"], [0.5], [(0, 0, 0.1, 0.1)])
+    return replace(
+        batch,
+        regions=torch.cat([-batch.regions[:, :1], batch.regions], dim=1),
+        boxes=torch.cat([torch.tensor(rival.boxes).expand(len(batch), 1, 4), batch.boxes], dim=1),
+        region_counts=[count + 1 for count in batch.region_counts],
+        detections=[found + rival for found in batch.detections],
+    )
+
+
 @pytest.mark.parametrize("pseudo_objects", [True, False])
-def test_the_published_network_and_lrcn_learn(demo, batch, tmp_path, pseudo_objects):
+def test_the_published_network_and_lrcn_learn(demo, tmp_path, pseudo_objects, monkeypatch):
     torch.manual_seed(0)
     data = noc.DemoDataModule(demo)
     module = noc.CRNModule("vectors.txt", 0, 1, 30, 16, 4, 32, pseudo_objects=pseudo_objects, learning_rate=0.01)
     module.prepare(data)
+    # The drawings show one class each, and matching has nothing to choose unless there is a rival box.
+    batch = with_rival_boxes(next(iter(data.eval_loader("train"))))
     before = module.eval().losses(batch)
-    trainer(tmp_path, max_epochs=4, limit_val_batches=0).fit(module.train(), data)
+    monkeypatch.setattr(module, "on_before_batch_transfer", lambda batch, _: with_rival_boxes(batch))
+    trainer(tmp_path, max_epochs=6, limit_val_batches=0).fit(module.train(), data)
     after = module.eval().losses(batch)
     assert list(after) == (["caption", "perplexity", "matching"] if pseudo_objects else ["caption"])
-    assert all(after[name] < before[name] for name in after.keys() - {"matching"})
-    assert pseudo_objects or not any(caption.trace.replacements for caption in module.caption(batch))
+    assert all(after[name] < 0.8 * before[name] for name in after)
+    assert any(caption.trace.replacements for caption in module.caption(batch)) == pseudo_objects

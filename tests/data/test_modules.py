@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import noc_lightning as noc
+from noc_lightning.core.messages import InputWarning
 from noc_lightning.data.loading import BatchPlan
-from noc_lightning.messages import InputWarning
 from noc_lightning.text.vocabulary import split_words
 from tests.helpers import read, write
 

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from noc_lightning.errors import DownloadError, FormatError
+from noc_lightning.core.errors import DownloadError, FormatError
 from noc_lightning.files.download import download_files, download_photos, unpack
 from tests.helpers import write
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noc_lightning.errors import FormatError
+from noc_lightning.core.errors import FormatError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.files.tables import read_table
 from noc_lightning.files.text import parse_json, read_json, read_text, read_yaml

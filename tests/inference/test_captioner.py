@@ -69,11 +69,19 @@ def test_a_name_of_ones_own_keeps_its_case(captioner, photo_of):
     assert "an Okapi XL-2 " in text or "two Okapi XL-2 toys" in text
 
 
-@pytest.mark.parametrize("name", ["waffle", "french horn", "TrailMax 40L", "Ünï 日本"])
+@pytest.mark.parametrize(
+    "name", ["waffle", "french horn", "TrailMax 40L", "Ünï 日本", "éclair", "Pneumonoultramicroscopic Quartz 9"]
+)
 def test_must_mention(captioner, photo_of, name):
     result = captioner(photo_of("car"), must_mention=name)
     assert name in result.text
     assert name in result.objects
+
+
+def test_names_that_stand_for_the_same_noun_are_both_written(captioner, photo_of):
+    names = [noc.ObjectName(name, stands_for="dog") for name in ("Okapi One", "Alpha")]
+    assert set(captioner(photo_of("dog"), must_mention=names).objects) >= {"Okapi One", "Alpha"}
+    assert list(captioner(photo_of("dog"), objects=names[::-1]).objects) == ["Okapi One"]
 
 
 def test_known_names_take_the_detectors_place(captioner, photo_of):

@@ -7,6 +7,7 @@ from noc_lightning.p2c.captioner import BertCaptioner, ContextInput
 from noc_lightning.p2c.layers import BertShape, Dropout
 from noc_lightning.p2c.stepper import BertStepper
 from noc_lightning.p2c.weights import load_bert_keys
+from noc_lightning.text.names import NameRequest
 
 MASK = 3
 TAGS, CAPTIONS, PHOTOS = [[5, 6, 2], [2]], [[1, 7, 8, 9], [1, 4], [1, 9, 9]], [0, 1, 0]
@@ -89,6 +90,22 @@ def test_a_caption_depends_neither_on_its_batch_nor_on_the_truth(p2c_run, demo, 
     batch.detections[0] = noc.Detections()
     alone = [module.caption(batch.take([row]).without_truth())[0].text for row in range(len(batch))]
     assert [caption.text for caption in module.caption(batch)] == alone
+
+
+def test_output_words_narrows_the_softmax_and_constraints_still_reach_any_word(demo):
+    data = noc.DemoDataModule(demo)
+    batch, modules = next(iter(data.eval_loader("val"))).take([0]), {}
+    for kind in ("all", "captions"):
+        torch.manual_seed(0)
+        modules[kind] = noc.P2CModule("tiny-bert", output_words=kind, max_length=8).eval()
+        modules[kind].prepare(data)
+    writer = modules["captions"].writer
+    tokens, kept = [writer.pieces.encode("a dog")], writer.output_pieces
+    whole, narrow = (noc.LossInput(module.eval(), batch).predict([0], tokens) for module in modules.values())
+    assert torch.allclose(narrow.log_probabilities, whole.log_probabilities[:, kept].log_softmax(dim=1), atol=1e-5)
+    assert not writer.can_learn(writer.pieces.encode("okapi"))
+    request = NameRequest(noc.ObjectName("okapi"), 1, required=True)
+    assert "okapi" in modules["captions"].write(batch, [[request]])[0][0]
 
 
 def test_oscars_checkpoint_keys(demo, tmp_path):

@@ -7,9 +7,10 @@ import pytest
 import torch
 
 import noc_lightning as noc
-from noc_lightning.p2c.losses import self_training
-from noc_lightning.p2c.rewards.base import Rollouts
-from noc_lightning.p2c.step import Step
+from noc_lightning.decoding.repeats import with_repeat_penalty
+from noc_lightning.objectives.loss_input import LossInput
+from noc_lightning.objectives.losses import self_training
+from noc_lightning.objectives.rewards.base import Rollouts
 from tests.helpers import ROOT, trainer
 
 
@@ -40,13 +41,13 @@ def trained(p2c_run, data):
         usual = {"word_vectors": "vectors.txt", "whole_photo_region": True, "dropout": 0, "max_length": 14}
         module = noc.P2CModule("tiny-bert", init_from=p2c_run / "checkpoints/last.ckpt", **usual, **settings)
         module.prepare(data)
-        return module, next(iter(data.train_dataloader()))
+        return module, next(iter(data.train_dataloader(module.image_vectors)))
 
     return make
 
 
 def log_probability(module, batch, row, text, skip=0):
-    return Step(module, batch).predict([row], [module.writer.pieces.encode(text)], [skip]).of_targets.sum().item()
+    return LossInput(module, batch).predict([row], [module.writer.pieces.encode(text)], [skip]).of_targets.sum().item()
 
 
 @pytest.mark.parametrize("loss", [{"vivo": noc.Vivo()}, {"cross_entropy": noc.CrossEntropy("published")}])
@@ -92,9 +93,9 @@ def test_the_policy_gradient_worked_example(trained, monkeypatch):
     reward = noc.AssociationReward(weight=2, cap=1.5)
     module, batch = trained(self_critical=noc.SelfCritical(), association_reward=reward, association=Prefers("a", 1))
     greedy, drawn = (module.writer.pieces.encode(text) for text in ("a dog", "a a a"))
-    monkeypatch.setattr(Step, "sample", lambda *_, **__: [[greedy, drawn]])
+    monkeypatch.setattr(LossInput, "sample", lambda *_, **__: [[greedy, drawn]])
     photo = batch.take([0])
-    log_p = Step(module, photo).predict([0], [[*drawn, module.writer.pieces.end]]).of_targets.sum()
+    log_p = LossInput(module, photo).predict([0], [[*drawn, module.writer.pieces.end]]).of_targets.sum()
     assert torch.isclose(module.losses(photo)["self_critical"], -2 * (1.5 - 1) * log_p)
 
 
@@ -103,7 +104,7 @@ def test_a_reward_rises(trained, data, tmp_path):
     module, batch = trained(self_critical=noc.SelfCritical(4), learning_rate=0.002, **settings)
 
     def share():
-        drawn = [caption for own in Step(module, batch).sample(8) for caption in own]
+        drawn = [caption for own in LossInput(module, batch).sample(8) for caption in own]
         return sum("there" in module.writer.pieces.decode(caption) for caption in drawn) / len(drawn)
 
     before = share()
@@ -142,7 +143,7 @@ def test_self_training_puts_the_name_in_a_stand_ins_place(trained, monkeypatch):
         return [pieces.encode("two horses standing on the grass")]
 
     monkeypatch.setattr(self_training, "beam_search", search)
-    ((_, text),) = module.active_losses["self_training"].write(Step(module, photo))
+    ((_, text),) = module.active_losses["self_training"].write(LossInput(module, photo))
     assert text == "two zebras standing on the grass"
     assert set(asked) == {"zebra", "zebras", "horse", "horses", "dog", "dogs"}
 
@@ -150,29 +151,35 @@ def test_self_training_puts_the_name_in_a_stand_ins_place(trained, monkeypatch):
 def test_self_training_keeps_its_first_captions(trained, data, tmp_path):
     module, batch = trained(self_training=noc.SelfTraining(), learning_rate=0.05)
     module.losses(batch)
-    first = dict(module.assets["forced_captions"])
+    first = dict(module.active_losses["self_training"].captions)
     fitting = trainer(tmp_path, max_steps=3, limit_val_batches=0)
     fitting.fit(module, data)
     fitting.save_checkpoint(tmp_path / "last.ckpt")
-    assert first and noc.P2CModule.load_from_checkpoint(tmp_path / "last.ckpt").assets["forced_captions"] == first
+    assert (
+        first
+        and noc.P2CModule.load_from_checkpoint(tmp_path / "last.ckpt").active_losses["self_training"].captions == first
+    )
 
 
 def test_the_repeat_penalty_spares_function_words(trained):
     module, batch = trained()
     writer, tokens = module.writer, module.writer.pieces.encode("a dog")
     with torch.no_grad():
-        steps = [writer.stepper(writer.encode(batch.take([0])), 5, repeat_penalty=penalty) for penalty in (0, 2)]
+        steps = [
+            with_repeat_penalty(writer.stepper(writer.encode(batch.take([0])), 5), writer.alphabet, penalty)
+            for penalty in (0, 2)
+        ]
         plain, penalised = ([step(torch.tensor([[token]])) for token in tokens][-1][0, 0] for step in steps)
     assert (plain - penalised)[tokens].tolist() == pytest.approx([0, 2], abs=1e-5)
 
 
 @pytest.mark.parametrize("score", ["cosine", "bank", "batch"])
-def test_clip_scores_use_the_stored_image_vectors(trained, tiny, score):
+def test_clip_scores_use_the_stored_image_vectors(trained, data, tiny, score):
     model = noc.TransformersClip(str(tiny / "clip"))
     association = noc.ClipAssociation(model, score, scale=2, bank_size=1000)
-    module, batch = trained(paraphrasing=noc.Paraphrasing(noc.Paraphraser("tiny-bert")), association=association)
-    records, texts = list(module.association._data.records("uncaptioned")), ["a dog", "a bus"]
-    cosines = model.embed_texts(texts) @ model.embed_images([record.load() for record in records]).T
+    _, batch = trained(paraphrasing=noc.Paraphrasing(noc.Paraphraser("tiny-bert")), association=association)
+    records, texts = list(data.records("uncaptioned")), ["a dog", "a bus"]
+    cosines = model.to("cpu").embed_texts(texts) @ model.embed_images([record.load() for record in records]).T
     own = [records.index(batch.records[row]) for row in (8, 9)]
     pair = model.scale * cosines[:, own]
     expected = {
@@ -197,6 +204,29 @@ def test_srpl_learns_to_tell_a_photos_caption(trained, data, tmp_path):
     assert (scores.diagonal() > scores.mean(dim=1)).sum() >= 7
 
 
+class UsesTheModule(noc.Reward):
+    """As release 0.1 told people to write one: it prepares a part of its own, and reads the module's vectors."""
+
+    def __init__(self, clip):
+        super().__init__()
+        self.inner = noc.ClipAssociation(noc.TransformersClip(clip))
+
+    def prepare(self, module, data):
+        super().prepare(module, data)
+        self.inner.prepare(module, data)
+        self.vectors = module.load_vectors(data)
+
+    def __call__(self, rollouts):
+        return self.inner(rollouts.batch, rollouts.photos, rollouts.captions)
+
+
+def test_a_part_with_the_released_prepare_hook(trained, tiny):
+    reward = UsesTheModule(str(tiny / "clip"))
+    module, batch = trained(self_critical=noc.SelfCritical(2), extra_rewards=[reward])
+    assert "dog" in reward.vectors
+    assert module.losses(batch)["self_critical"].isfinite()
+
+
 def test_the_example_in_the_docs(lightning, p2c_run, demo, tmp_path, monkeypatch):
     page = (ROOT / "docs/extending.md").read_text()
     for language, name in (("python", "my_parts.py"), ("yaml", "my_parts.yaml")):
@@ -205,6 +235,6 @@ def test_the_example_in_the_docs(lightning, p2c_run, demo, tmp_path, monkeypatch
     configs = [f"--config={path}" for path in (ROOT / "experiments/p2c/demo/3_reward.yaml", tmp_path / "my_parts.yaml")]
     flags = [f"--data.root={demo}", f"--trainer.default_root_dir={tmp_path}", "--trainer.max_epochs=1"]
     assert lightning("fit", *configs, *flags, f"--model.init_from={p2c_run}/checkpoints/last.ckpt").status == 0
-    assert isinstance(noc.Captioner.load(tmp_path / "checkpoints/best.ckpt", trust_classes=True), noc.Captioner)
+    assert isinstance(noc.Captioner.load(tmp_path / "checkpoints/best.ckpt"), noc.Captioner)
     columns = next(tmp_path.glob("logs/*/metrics.csv")).read_text().splitlines()[0].split(",")
     assert {"train/Brevity", "train/Entropy", "train/association_reward"} <= set(columns)

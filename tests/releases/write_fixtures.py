@@ -1,7 +1,7 @@
 """Has a release write the tiny files that hold later releases to it. The networks are a few steps from random.
 
-    git worktree add ../release COMMIT
-    PYTHONPATH=../release python tests/releases/write_fixtures.py ../release tests/releases/COMMIT
+git worktree add ../release COMMIT
+PYTHONPATH=../release python tests/releases/write_fixtures.py ../release tests/releases/COMMIT
 """
 
 import inspect
@@ -72,7 +72,13 @@ def write(release):
     noc.DemoDataModule("data", size=30).prepare_data()
     shrink_bert("data/tiny-bert")
     for name, config, flags in (("crn", "crn/demo", CRN), ("p2c", "p2c/demo/2_paraphrase", P2C)):
-        run("fit", f"--config={release}/experiments/{config}.yaml", *COMMON, *flags, f"--trainer.default_root_dir={name}")
+        run(
+            "fit",
+            f"--config={release}/experiments/{config}.yaml",
+            *COMMON,
+            *flags,
+            f"--trainer.default_root_dir={name}",
+        )
         run("test", f"--config={name}/config.yaml", "--ckpt_path=last")
         photos = [f"data/images/{number:06d}.png" for number in range(25, 30)]
         checkpoint = f"--ckpt_path={name}/checkpoints/last.ckpt"

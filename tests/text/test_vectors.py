@@ -6,7 +6,7 @@ import torch
 from gensim import downloader
 from gensim.models import KeyedVectors
 
-from noc_lightning.errors import DownloadError, FormatError
+from noc_lightning.core.errors import DownloadError, FormatError
 from noc_lightning.text.vectors import load_word_vectors
 from tests.helpers import SAVED_AS, write
 

@@ -27,13 +27,6 @@ def test_plurals(one, many):
     assert grammar.plural(one) == many
 
 
-def test_articles_follow_the_sound():
-    assert (
-        grammar.mend_articles("a elephant an unicycle a hourglass a".split())
-        == "an elephant a unicycle an hourglass a".split()
-    )
-
-
 @pytest.mark.parametrize(
     ("text", "many"),
     [("two big x", True), ("a herd of x", True), ("a red and white x", False), ("a plate of x", None), ("x", None)],

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 import noc_lightning as noc
-from noc_lightning.errors import DownloadError
+from noc_lightning.core.errors import DownloadError
 from noc_lightning.vision.finders import OwlFinder, ScoringFinder, finder_named
 from noc_lightning.vision.photos import load_photo
 from noc_lightning.vision.pipeline import VisionPipeline
@@ -90,13 +90,22 @@ def test_an_over_long_caption_keeps_its_end_token(tiny):
     )
 
 
-def test_openais_package_loads_clip(tmp_path, photos, monkeypatch):
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("as_published", [False, True])
+def test_openais_package_loads_clip(tmp_path, photos, monkeypatch, as_published):
     import packaging.version
 
     monkeypatch.setitem(sys.modules, "pkg_resources", types.SimpleNamespace(packaging=packaging))  # it imports this
     clip = pytest.importorskip("clip")
-    torch.save(clip.model.CLIP(8, 32, 1, 64, 16, 77, 49408, 64, 1, 1).state_dict(), tmp_path / "clip.pt")
+    network = clip.model.CLIP(8, 32, 1, 64, 16, 77, 49408, 64, 1, 1).half().float().eval()
+    if as_published:  # a TorchScript archive; torch 2.16 keeps the writers under private names only
+        example = torch.zeros(1, 3, 32, 32), clip.tokenize(["a"])
+        torch.jit._trace.trace(network, example, check_trace=False).save(str(tmp_path / "clip.pt"))
+    else:
+        torch.save(network.state_dict(), tmp_path / "clip.pt")
+    monkeypatch.delattr(torch.jit, "load", raising=False)
     model = noc.OpenAIClip(str(tmp_path / "clip.pt"))
+    torch.testing.assert_close(model.network.state_dict(), network.state_dict())
     texts = model.embed_texts(["a dog " * 300, "a cat"])
     assert (texts @ model.embed_images(photos[:2]).T).shape == (2, 2)
     torch.testing.assert_close(texts.norm(dim=1), torch.ones(2))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from noc_lightning.errors import InputError, PhotoError
+from noc_lightning.core.errors import InputError, PhotoError
 from noc_lightning.vision.photos import find_photos, full_size, load_photo
 from tests.helpers import write
 

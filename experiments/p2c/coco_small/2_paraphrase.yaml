@@ -1,23 +1,14 @@
 # P2C at a size for a laptop, stage 2 of 3: captions, paraphrasing and self-training.
 # By itself it downloads COCO val2017 and GloVe. For other data, give
 #   --data.root DIR --data.detections FILE --model.word_vectors FILE
-seed_everything: 0
+extends: 1_vivo.yaml
 trainer:
   default_root_dir: runs/p2c-coco-small/2_paraphrase
   max_epochs: 3
-  gradient_clip_val: 1
-  num_sanity_val_steps: 0
-  log_every_n_steps: 10
 model:
-  class_path: noc_lightning.P2CModule
   init_args:
+    vivo: null
     init_from: runs/p2c-coco-small/1_vivo/checkpoints/last.ckpt
-    layers: 2
-    tag_score: 0.7
-    distinct_tags: true
-    max_regions: 12
-    whole_photo_region: true
-    output_words: captions
     cross_entropy: {label_smoothing: 0.1}
     paraphrasing:
       paraphraser: {name: google-bert/bert-base-uncased}
@@ -37,17 +28,6 @@ model:
         model: {class_path: noc_lightning.TransformersClip, init_args: {name: google/siglip-base-patch16-224}}
         scale: 10
 data:
-  class_path: noc_lightning.HeldOutCOCODataModule
   init_args:
-    edition: val2017
-    download: auto
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 256}
-    detector:
-      class_path: noc_lightning.TransformersDetector
-      init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
-    regions: roi
     batch_size: 12
     uncaptioned_batch_size: 4
-    eval_batch_size: 64

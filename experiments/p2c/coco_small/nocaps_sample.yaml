@@ -1,6 +1,7 @@
 # The captioner of 3_reward.yaml, trained briefly on nocaps' data and scored by domain. It is sized for a few hundred
 # nocaps and Open Images photos. Give --data.root, --data.coco, --data.open_images and, to spare the detector
 # COCO's photos, --data.coco_detections.
+extends: ../../vision/laptop.yaml
 seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-coco-small/nocaps_sample
@@ -30,9 +31,6 @@ model:
 data:
   class_path: noc_lightning.NocapsDataModule
   init_args:
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 256}
     detector:
       class_path: noc_lightning.OpenVocabularyDetector
       init_args:
@@ -40,7 +38,5 @@ data:
         proposals:
           class_path: noc_lightning.TransformersDetector
           init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
-    regions: roi
     batch_size: 8
     uncaptioned_batch_size: 8
-    eval_batch_size: 64

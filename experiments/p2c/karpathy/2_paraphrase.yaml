@@ -1,6 +1,7 @@
 # COCO by Karpathy's split, stage 2 of 3, after nocaps/1_vivo.yaml: paraphrasing.
 # Batch sizes are for each of 8 GPUs. An epoch takes one caption of each photo, so five make one of the paper's.
 # docs/data.md says where the files go.
+extends: ../../vision/full_size.yaml
 seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-karpathy/2_paraphrase
@@ -24,16 +25,6 @@ data:
   init_args:
     root: data/coco
     open_images: data/open-images
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 448}
-    detector:
-      class_path: noc_lightning.OpenVocabularyDetector
-      init_args: {name: google/owlv2-base-patch16-ensemble, classes: open-images, threshold: 0.15}
-    regions: roi
-    max_detections: 50
-    min_score: 0.15
     batch_size: 32
     uncaptioned_batch_size: 32
     captions_per_photo: 1
-    num_workers: 4

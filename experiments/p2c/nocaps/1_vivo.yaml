@@ -1,5 +1,6 @@
 # The P2C paper's recipe for nocaps, stage 1 of 3: VIVO on Open Images.
 # Batch sizes are for each of 8 GPUs. docs/data.md says where the files go.
+extends: ../../vision/full_size.yaml
 seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-nocaps/1_vivo
@@ -18,15 +19,5 @@ data:
     root: data/nocaps
     coco: data/coco
     open_images: data/open-images
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 448}
-    detector:
-      class_path: noc_lightning.OpenVocabularyDetector
-      init_args: {name: google/owlv2-base-patch16-ensemble, classes: open-images, threshold: 0.15}
-    regions: roi
-    max_detections: 50
-    min_score: 0.15
     batch_size: 0
     uncaptioned_batch_size: 128
-    num_workers: 4

@@ -1,4 +1,5 @@
 # Trains SR-PL, the small retrieval model that ablations/srpl.yaml uses as association model.
+extends: ../../vision/full_size.yaml
 seed_everything: 0
 trainer:
   default_root_dir: runs/p2c-nocaps/srpl-model
@@ -15,14 +16,4 @@ data:
     root: data/nocaps
     coco: data/coco
     open_images: data/open-images
-    encoder:
-      class_path: noc_lightning.TimmEncoder
-      init_args: {name: resnet50.a1_in1k, size: 448}
-    detector:
-      class_path: noc_lightning.OpenVocabularyDetector
-      init_args: {name: google/owlv2-base-patch16-ensemble, classes: open-images, threshold: 0.15}
-    regions: roi
-    max_detections: 50
-    min_score: 0.15
     batch_size: 128
-    num_workers: 4

@@ -72,16 +72,18 @@ def describe(thing: Thing, count: int, chance: random.Random) -> str:
 def word_vectors(seed: int = 0) -> dict[str, np.ndarray]:
     """As in GloVe, things of a kind are near each other, and synonyms and plurals nearer still."""
     generator = np.random.default_rng(seed)
-    phrases = [_OTHER_WORDS, *(phrase for kind in KINDS.values() for phrase in (*kind.doing, *kind.where))]
+    phrases = [_OTHER_WORDS]
+    for kind in KINDS.values():
+        phrases += [*kind.doing, *kind.where]
     words = list(dict.fromkeys(" ".join(phrases).split()))
     axes = iter(np.linalg.qr(generator.normal(size=(VECTOR_WIDTH, VECTOR_WIDTH)))[0])
     centres, vectors = {kind: next(axes) for kind in KINDS}, {word: next(axes) for word in words}
     nouns = [(thing.name, thing.synonym, thing.kind) for thing in THINGS] + [
         (word, None, kind) for word, kind in UNSEEN_WORDS.items()
     ]
-    for name, synonym, kind in nouns:
-        own = centres[kind] + 0.8 * generator.normal(size=VECTOR_WIDTH) / VECTOR_WIDTH**0.5
+    for name, synonym, group in nouns:
+        meaning = centres[group] + 0.8 * generator.normal(size=VECTOR_WIDTH) / VECTOR_WIDTH**0.5
         for word in filter(None, (name, synonym)):
-            vectors[word] = own + 0.03 * generator.normal(size=VECTOR_WIDTH)
+            vectors[word] = meaning + 0.03 * generator.normal(size=VECTOR_WIDTH)
             vectors[grammar.plural(word)] = vectors[word] + 0.4 * vectors["two"]
     return vectors

@@ -1,19 +1,20 @@
 """The demo's DataModule."""
 
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from noc_lightning.core.errors import FormatError
+from noc_lightning.core.messages import say
 from noc_lightning.data.demo.detector import DemoDetector
 from noc_lightning.data.demo.generator import generate
 from noc_lightning.data.demo.tiny_bert import write_tiny_bert
 from noc_lightning.data.demo.world import HELD_OUT
 from noc_lightning.data.formats.coco import read_captions
 from noc_lightning.data.held_out_coco import HeldOutCOCODataModule
-from noc_lightning.errors import FormatError
 from noc_lightning.files.atomic import replacing
-from noc_lightning.messages import say
 from noc_lightning.text.word_rules import LeakCheck
 from noc_lightning.vision.detectors import Detector
 from noc_lightning.vision.encoders import Encoder, TimmEncoder
@@ -64,10 +65,6 @@ class DemoDataModule(HeldOutCOCODataModule):
             say(f"Drawing {self.size} synthetic photos in {self.root}")
             with replacing(self.root) as draft:
                 generate(draft, self.size)
-                leaks, photos = (
-                    LeakCheck(HELD_OUT),
-                    read_captions(draft / "annotations" / "captions_train.json").values(),
-                )
-                write_tiny_bert(
-                    draft / "tiny-bert", [text for photo in photos for text in photo.captions if not leaks(text)]
-                )
+                photos = read_captions(draft / "annotations" / "captions_train.json").values()
+                captions = chain.from_iterable(photo.captions for photo in photos)
+                write_tiny_bert(draft / "tiny-bert", list(filterfalse(LeakCheck(HELD_OUT), captions)))

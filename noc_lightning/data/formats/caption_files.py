@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from noc_lightning.core.errors import FormatError, first_line
 from noc_lightning.data.formats import coco, fields
 from noc_lightning.data.formats.detections import FILE_TITLES
 from noc_lightning.data.records import Record
-from noc_lightning.errors import FormatError, first_line
 from noc_lightning.files.tables import read_table, simplify_title
-from noc_lightning.files.text import encoding_of, read_json, read_json_lines, read_lines
+from noc_lightning.files.text import decode, read_json, read_json_lines, read_lines
 from noc_lightning.vision.photos import find_photos, is_photo_name
 
 _COLUMNS = {
@@ -94,10 +94,8 @@ def read_img2dataset(folder: Path) -> Iterator[Record]:
                         and not os.path.basename(stem).startswith(".")
                         and (file := members.extractfile(member))
                     ):
-                        raw = file.read(1 << 20)
-                        captions[stem].append(
-                            fields.caption(raw.decode(encoding_of(raw), "replace"), shard, member.name)
-                        )
+                        text = decode(file.read(1 << 20))
+                        captions[stem].append(fields.caption(text, shard, member.name))
         except tarfile.TarError as error:
             raise FormatError(shard, f"is no whole, uncompressed tar file ({first_line(error)}).") from error
         for stem, span in photos.items():

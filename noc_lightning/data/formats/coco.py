@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from noc_lightning.catalog import COCO_CLASSES, caption_name
+from noc_lightning.core.errors import FormatError
 from noc_lightning.data.formats import fields
 from noc_lightning.data.records import PhotoId, id_key
-from noc_lightning.errors import FormatError
 from noc_lightning.files.text import PathLike, parse_json, read_json, read_json_lines, read_text
+from noc_lightning.text.catalog import COCO_CLASSES, caption_name
 from noc_lightning.vision.detections import Detections, GivenDetections
 
 
@@ -56,8 +56,11 @@ def read_instances(path: PathLike) -> Instances:
     return Instances(photos, classes, {key: list(names) for key, names in labels.items()})
 
 
-def read_detections(path: PathLike, classes: Mapping[int, str]) -> dict[str, GivenDetections]:
-    """COCO results, or an instances file, by `id_key` or file name. A row may give its class by `name`."""
+def read_detections(path: PathLike, classes: Mapping[int, str]) -> tuple[dict[str, GivenDetections], Mapping[int, str]]:
+    """COCO results, or an instances file, by `id_key` or file name. A row may give its class by `name`.
+
+    Also returns the classes by id: the file's if it lists any, else those that were given.
+    """
     rows = read_json(path)
     photos = _photos(rows, path)
     if isinstance(rows, dict):
@@ -72,7 +75,8 @@ def read_detections(path: PathLike, classes: Mapping[int, str]) -> dict[str, Giv
             (_class_name(row, classes, path), score, (left, top, left + width, top + height))
         )
     found = {key: GivenDetections(Detections(*zip(*rows, strict=True)), True) for key, rows in by_photo.items()}
-    return found | {photo.file_name: found[key] for key, photo in photos.items() if photo.file_name and key in found}
+    by_name = {photo.file_name: found[key] for key, photo in photos.items() if photo.file_name and key in found}
+    return found | by_name, classes
 
 
 def read_results(path: PathLike) -> dict[str, str]:

@@ -1,20 +1,22 @@
 """Ready detections, in any of the forms that people have them in."""
 
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.catalog import COCO_CLASSES, caption_name
+from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core.messages import a_few, say
 from noc_lightning.data.formats import coco, fields
 from noc_lightning.data.formats.offsets import record_keys
 from noc_lightning.data.records import Record, Records, id_key
-from noc_lightning.errors import FormatError, first_line
 from noc_lightning.files.tables import read_table
-from noc_lightning.files.text import encoding_of, parse_json, read_lines, read_yaml, reading
-from noc_lightning.messages import a_few, say
+from noc_lightning.files.text import decode, parse_json, read_lines, read_yaml, reading
+from noc_lightning.text.catalog import COCO_CLASSES, caption_name
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections, GivenDetections
 
 FILE_TITLES = (
@@ -46,14 +48,16 @@ class DetectionsFile:
 
     def __init__(self, path: Path, classes: Mapping[Any, str]) -> None:
         self.path = path
+        self.category_ids: Mapping[Any, str] = classes
+        """The names that `category_id`s stand for."""
         possible: list[str] = []
         if path.is_dir():
             self._by_key, possible = _read_yolo(path)
         elif path.suffix.lower() == ".json":
-            self._by_key = coco.read_detections(path, classes)
+            self._by_key, self.category_ids = coco.read_detections(path, classes)
         else:
             self._by_key = _read_labels(path) if _is_label_tsv(path) else _read_names(path)
-        found = {name for given in self._by_key.values() for name in given.detections.names}
+        found = set(chain.from_iterable(given.detections.names for given in self._by_key.values()))
         possible = possible or (
             list(classes.values()) if found <= set(classes.values()) and path.suffix.lower() == ".json" else []
         )
@@ -64,9 +68,11 @@ class DetectionsFile:
 
     def _find(self, record: Record) -> GivenDetections | None:
         parts = Path(record.path).parts
-        tails = ["/".join(parts[start:]).replace("//", "/") for start in range(len(parts) - 1)]
-        # "a/1.jpg" must be told from "b/1.jpg", so longer paths come first.
-        keys = [*(key for tail in tails for key in (tail, os.path.splitext(tail)[0])), *record_keys(record)]
+        keys = []
+        for start in range(len(parts) - 1):  # "a/1.jpg" must be told from "b/1.jpg", so longer paths come first
+            tail = "/".join(parts[start:]).replace("//", "/")
+            keys += [tail, os.path.splitext(tail)[0]]
+        keys += record_keys(record)
         return next((self._by_key[key] for key in keys if key in self._by_key), None)
 
     def check_covers(self, records: Records, split: str) -> None:
@@ -84,7 +90,7 @@ class DetectionsFile:
 def label_row(path: Path, cells: list[bytes]) -> Detections:
     """Oscar's key, tab, and JSON list of `class`, `rect` and `conf`. Boxes stay in pixels."""
     key = cells[0][:40].decode(errors="replace")
-    text = cells[-1].decode(errors="replace")
+    text = decode(cells[-1])
     if text.startswith('"'):  # written by a CSV library
         text = text[1:-1].replace('""', '"')
     content = parse_json(text, f"{path}, row {key}")
@@ -104,14 +110,14 @@ def _start_of(path: Path) -> bytes:
 
 def _is_label_tsv(path: Path) -> bool:
     start = _start_of(path)
-    return re.match(r'\s*[^\t\n]+\t"?[\[{]', start.decode(encoding_of(start), "replace")) is not None
+    return re.match(r'\s*[^\t\n]+\t"?[\[{]', start.decode(json.detect_encoding(start), "replace")) is not None
 
 
 def _read_labels(path: Path) -> dict[str, GivenDetections]:
     """Line by line, since Open Images' labels are gigabytes."""
-    with path.open(encoding=encoding_of(_start_of(path)), errors="replace") as file:
-        rows = (line.strip().encode().split(b"\t") for line in file if line.strip())
-        return {id_key(cells[0].decode().strip('"')): GivenDetections(label_row(path, cells), True) for cells in rows}
+    with path.open(encoding=json.detect_encoding(_start_of(path)), errors="surrogateescape") as file:
+        rows = (line.strip().encode(errors="surrogateescape").split(b"\t") for line in file if line.strip())
+        return {id_key(decode(cells[0]).strip('"')): GivenDetections(label_row(path, cells), True) for cells in rows}
 
 
 def _read_names(path: Path) -> dict[str, GivenDetections]:
@@ -164,9 +170,8 @@ def _read_yolo(folder: Path) -> tuple[dict[str, GivenDetections], list[str]]:
 
 def _yolo_classes(folder: Path) -> dict[int, str]:
     """From a list in the folder or beside it; without one, COCO's 80 in YOLO's order."""
-    path = next(
-        (place / name for place in (folder, folder.parent) for name in _CLASS_LISTS if (place / name).is_file()), None
-    )
+    lists = (place / name for place, name in product((folder, folder.parent), _CLASS_LISTS))
+    path = next(filter(Path.is_file, lists), None)
     if path is None:
         return dict(enumerate(COCO_CLASSES.values()))
     if path.suffix != ".yaml":

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from noc_lightning.core.errors import FormatError
+from noc_lightning.core.limits import MAX_CAPTION_CHARACTERS, MAX_NAME_CHARACTERS
 from noc_lightning.data.records import PhotoId
-from noc_lightning.errors import FormatError
 from noc_lightning.files.text import PathLike
-from noc_lightning.limits import MAX_CAPTION_CHARACTERS, MAX_NAME_CHARACTERS
 
 _SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test"}
 _SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.catalog import HELD_OUT_COCO, built_in_list
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.limits import MAX_OBJECT_NAMES
 from noc_lightning.data.formats import fields
-from noc_lightning.errors import FormatError, InputError
 from noc_lightning.files.tables import find_header, rows_under, simplify_title
 from noc_lightning.files.text import parse_json, read_text
-from noc_lightning.limits import MAX_OBJECT_NAMES
+from noc_lightning.text.catalog import HELD_OUT_COCO, built_in_list
 from noc_lightning.text.names import ObjectName
 
 Names = str | os.PathLike[str] | Iterable[str | ObjectName]

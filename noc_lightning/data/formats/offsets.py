@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from noc_lightning.core.errors import FormatError
+from noc_lightning.core.messages import say
 from noc_lightning.data.records import Record, id_key
 from noc_lightning.data.store import KEY, STORE_VERSION, digest, file_stamp
-from noc_lightning.errors import FormatError
 from noc_lightning.files.atomic import replacing
 from noc_lightning.files.text import reading
-from noc_lightning.messages import say
 
 _ROW = np.dtype([("key", KEY), ("offset", "<u8")])
 _KEY_BYTES = 512

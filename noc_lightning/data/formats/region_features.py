@@ -5,16 +5,17 @@ import binascii
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core.messages import a_few
 from noc_lightning.data.formats.detections import DetectionsFile, label_row
 from noc_lightning.data.formats.offsets import KeyedRows
 from noc_lightning.data.records import Record, Records
-from noc_lightning.errors import FormatError, first_line
 from noc_lightning.files.text import read_yaml
-from noc_lightning.messages import a_few
 from noc_lightning.vision.detections import Detections, GivenDetections
 from noc_lightning.vision.photos import full_size
 from noc_lightning.vision.pipeline import Features
@@ -48,7 +49,7 @@ class RegionFiles:
     @cached_property
     def class_names(self) -> list[str]:
         rows = (self._labels.row(place) for place in range(len(self._labels)))
-        return sorted({name for path, cells in rows for name in label_row(path, cells).names})
+        return sorted(set(chain.from_iterable(label_row(path, cells).names for path, cells in rows)))
 
     def check_covers(self, records: Records, split: str) -> None:
         if missing := [record.id for record in records if self._features.find(record) is None]:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from noc_lightning.core.errors import FormatError
 from noc_lightning.data.formats import fields
 from noc_lightning.data.records import id_key
-from noc_lightning.errors import FormatError
 from noc_lightning.files.text import read_json, read_lines
 
 # In split_noc_coco.json, `val` and `test` are only the photos with a novel object.
@@ -29,9 +29,9 @@ def read_held_out_split(path: Path) -> dict[str, set[str]]:
         return {"val" if path.name.endswith(_DCC_ENDINGS["val"]) else "test": _read_ids(path)}
     content = read_json(path)
     ids = {split: fields.get(content, key, path, "the split file") for split, key in _WHOLE_SETS.items()}
-    if not all(isinstance(own, dict | list) for own in ids.values()):
+    if not all(isinstance(listed, dict | list) for listed in ids.values()):
         raise FormatError(path, "each split must be a list of ids, or a mapping from ids.")
-    return {split: set(map(id_key, own)) for split, own in ids.items()}
+    return {split: set(map(id_key, listed)) for split, listed in ids.items()}
 
 
 def _read_ids(path: Path) -> set[str]:

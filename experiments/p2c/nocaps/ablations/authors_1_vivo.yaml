@@ -1,5 +1,5 @@
 # Stage 1 as in the authors' code, where that departs from the paper.
-# Override for p2c/nocaps/1_vivo.yaml
+overrides: ../1_vivo.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/authors_1_vivo
 model:

@@ -1,9 +1,10 @@
 # Stage 2 as in the authors' code, where that departs from the paper.
-# Override for p2c/nocaps/2_paraphrase.yaml
+overrides: ../2_paraphrase.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/authors_2_paraphrase
 model:
   init_args:
+    init_from: runs/p2c-nocaps/authors_1_vivo/checkpoints/last.ckpt
     cross_entropy: {masking: published}
     paraphrasing:
       paraphraser: {name: google-bert/bert-base-uncased}

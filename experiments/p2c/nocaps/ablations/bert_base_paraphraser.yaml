@@ -1,5 +1,5 @@
 # BERT-base as P.
-# Override for p2c/nocaps/2_paraphrase.yaml
+overrides: ../2_paraphrase.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/bert_base_paraphraser
 model:

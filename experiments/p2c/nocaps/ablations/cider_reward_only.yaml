@@ -1,5 +1,5 @@
 # L_s2s + L_P + the CIDEr reward.
-# Override for p2c/nocaps/3_reward.yaml
+overrides: ../3_reward.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/cider_reward_only
 model:

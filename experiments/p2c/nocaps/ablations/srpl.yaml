@@ -1,5 +1,5 @@
 # A = SR-PL, trained by nocaps/srpl.yaml. It fits stage 2 as well.
-# Override for p2c/nocaps/3_reward.yaml
+overrides: ../3_reward.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/srpl
 model:

@@ -1,5 +1,5 @@
 # P2C without L_P: stage 3 after s2s_only.yaml.
-# Override for p2c/nocaps/3_reward.yaml
+overrides: ../3_reward.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/without_paraphrasing
 model:

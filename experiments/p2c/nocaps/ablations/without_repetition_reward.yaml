@@ -1,5 +1,5 @@
 # The CIDEr and association rewards.
-# Override for p2c/nocaps/3_reward.yaml
+overrides: ../3_reward.yaml
 trainer:
   default_root_dir: runs/p2c-nocaps/without_repetition_reward
 model:

@@ -1,0 +1,54 @@
+# The public surface, for type checkers and for lazy loading alike. A name that is added here is a promise.
+
+from .base.caption import Caption as Caption
+from .base.constraints import ConstraintFilter as ConstraintFilter
+from .core.errors import InputError as InputError
+from .crn.module import CRNModule as CRNModule
+from .data.batch import Batch as Batch
+from .data.demo.detector import DemoDetector as DemoDetector
+from .data.demo.module import DemoDataModule as DemoDataModule
+from .data.folder import FolderDataModule as FolderDataModule
+from .data.held_out_coco import HeldOutCOCODataModule as HeldOutCOCODataModule
+from .data.karpathy import KarpathyDataModule as KarpathyDataModule
+from .data.module import CaptionDataModule as CaptionDataModule
+from .data.nocaps import NocapsDataModule as NocapsDataModule
+from .data.open_images import OpenImagesDataModule as OpenImagesDataModule
+from .data.records import Record as Record
+from .data.records import Records as Records
+from .inference.captioner import Captioner as Captioner
+from .inference.captioner import Result as Result
+from .objectives.association.base import Association as Association
+from .objectives.association.clip import ClipAssociation as ClipAssociation
+from .objectives.association.vifidel import VifidelAssociation as VifidelAssociation
+from .objectives.loss_input import LossInput as LossInput
+from .objectives.loss_input import Step as Step
+from .objectives.losses.base import Loss as Loss
+from .objectives.losses.cross_entropy import CrossEntropy as CrossEntropy
+from .objectives.losses.paraphrasing import Paraphrasing as Paraphrasing
+from .objectives.losses.self_critical import SelfCritical as SelfCritical
+from .objectives.losses.self_training import SelfTraining as SelfTraining
+from .objectives.paraphraser import Paraphraser as Paraphraser
+from .objectives.rewards.association import AssociationReward as AssociationReward
+from .objectives.rewards.base import Reward as Reward
+from .objectives.rewards.base import Rollouts as Rollouts
+from .objectives.rewards.cider import CiderReward as CiderReward
+from .objectives.rewards.repetition import RepetitionReward as RepetitionReward
+from .p2c.module import P2CModule as P2CModule
+from .p2c.srpl import SrplAssociation as SrplAssociation
+from .p2c.srpl import SrplModule as SrplModule
+from .p2c.vivo import Vivo as Vivo
+from .revision.cascade import Revision as Revision
+from .text.names import ObjectName as ObjectName
+from .vision.detections import Detections as Detections
+from .vision.detectors import Detector as Detector
+from .vision.detectors import FasterRCNNDetector as FasterRCNNDetector
+from .vision.detectors import TransformersDetector as TransformersDetector
+from .vision.encoders import Encoder as Encoder
+from .vision.encoders import TimmEncoder as TimmEncoder
+from .vision.encoders import VGG16Encoder as VGG16Encoder
+from .vision.finders import OpenVocabularyDetector as OpenVocabularyDetector
+from .vision.image_text import ImageTextModel as ImageTextModel
+from .vision.image_text import TransformersClip as TransformersClip
+from .vision.openai_clip import OpenAIClip as OpenAIClip
+
+__version__: str

@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, limits, messages, the machine, and parts."""

@@ -1,0 +1,90 @@
+"""Stage 3: self-paraphrasing by the self-critical policy gradient (Rennie et al., 2017)."""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from noc_lightning.core.errors import InputError
+from noc_lightning.objectives.loss_input import LossInput
+from noc_lightning.objectives.losses.base import Loss
+from noc_lightning.objectives.part import Needs, Resources
+from noc_lightning.objectives.rewards.base import Rollouts
+
+
+def advantages(rewards: Tensor, baseline: str) -> Tensor:
+    """(photos, captions) -> (photos, samples): r(sample) - r(greedy), which is first, or - the others' mean."""
+    if baseline == "greedy":
+        return rewards[:, 1:] - rewards[:, :1]
+    return rewards - (rewards.sum(dim=1, keepdim=True) - rewards) / (rewards.shape[1] - 1)
+
+
+class SelfCritical(Loss):
+    """The mean over samples of -(r(sample) - baseline) log p(sample), where r adds up the rewards.
+
+    Captions are sampled without a graph or dropout, and scored afterwards in one pass, with both.
+
+    Args:
+        samples: For each photo: 1 in the paper, 5 in its authors' code.
+        per_token: Average log p over a caption's tokens (the authors' code) instead of summing it.
+        baseline: The `greedy` caption's reward (the paper), or the `mean` of the photo's other samples.
+    """
+
+    def __init__(
+        self, samples: int = 1, per_token: bool = False, baseline: Literal["greedy", "mean"] = "greedy", **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        if samples < 1 + (baseline == "mean"):
+            raise InputError("self_critical.samples must be 1 or more, and 2 or more with the mean as baseline.")
+        self.samples, self.per_token, self.baseline = samples, per_token, baseline
+
+    def needs(self) -> Needs:
+        return Needs(rewards=True)
+
+    def setup(self, resources: Resources) -> None:
+        if not resources.rewards:
+            raise InputError(
+                "model.self_critical needs a reward: cider_reward, association_reward, "
+                "repetition_reward or extra_rewards."
+            )
+        self._rewards = resources.rewards
+
+    def __call__(self, step: LossInput) -> Tensor | None:
+        pieces, limit = step.writer.pieces, step.module.max_length
+
+        # 1. Write captions, and reward them.
+        drawn = step.sample(self.samples, with_greedy=self.baseline == "greedy")
+        rollouts = Rollouts(step.batch, [], [], [])
+        for photo, captions in enumerate(drawn):
+            rollouts.photos.extend([photo] * len(captions))
+            rollouts.captions.extend(map(pieces.decode, captions))
+            rollouts.ended.extend(len(caption) < limit for caption in captions)
+        gains = advantages(self._reward(step, rollouts).view(len(step), -1), self.baseline).tolist()
+
+        # 2. Score the samples that did better or worse than their baseline.
+        photos, samples, weights = [], [], []
+        for photo, captions in enumerate(drawn):
+            for caption, gain in zip(captions[-self.samples :], gains[photo], strict=True):
+                if gain != 0:
+                    photos.append(photo)
+                    samples.append([*caption, pieces.end][:limit])
+                    weights.append(gain / len(samples[-1]) if self.per_token else gain)
+        if not samples:
+            return None
+        predictions = step.predict(photos, samples)
+        token_weights = predictions.log_probabilities.new_tensor(weights)[predictions.captions]
+        return -(token_weights * predictions.of_targets).sum() / (len(step) * self.samples)
+
+    @torch.no_grad()
+    def _reward(self, step: LossInput, rollouts: Rollouts) -> Tensor:
+        """(captions,), on the host and in single precision."""
+        total = torch.zeros(len(rollouts.captions))
+        for name, reward in self._rewards.items():
+            rows = [row for row, photo in enumerate(rollouts.photos) if reward.applies_to(step.batch.records[photo])]
+            if rows:
+                with torch.autocast(step.batch.image.device.type, enabled=False):
+                    values = torch.as_tensor(reward(rollouts.take(rows))).float().cpu()
+                step.log(name, values.mean())
+                total[rows] += reward.weight * (values if reward.cap is None else values.clamp(max=reward.cap))
+        step.log("reward", total.mean())
+        return total

@@ -1,0 +1,129 @@
+"""Beyond the paper: learning novel words from the model's own constrained captions.
+
+A word that is never sampled is never rewarded, so the paper's losses hardly teach a new one. This does.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from torch import Tensor
+
+from noc_lightning.core.ranks import gather_batches
+from noc_lightning.data.records import id_key
+from noc_lightning.decoding.beam import beam_search
+from noc_lightning.decoding.forcing import ForcedName, choose_stand_ins, write_names
+from noc_lightning.decoding.repeats import with_repeat_penalty
+from noc_lightning.objectives.loss_input import LossInput
+from noc_lightning.objectives.losses.base import Loss
+from noc_lightning.objectives.part import Needs, Resources, TrainingData
+from noc_lightning.text.catalog import is_general
+from noc_lightning.text.grammar import FUNCTION_WORDS
+from noc_lightning.text.names import Mentions, ObjectName
+from noc_lightning.text.vectors import WordVectors
+
+
+class SelfTraining(Loss):
+    """Cross-entropy on captions of uncaptioned photos, into which beam search has forced one novel object.
+
+    The object passes the module's `constraints`, no training caption names it, and the photo's labels confirm it.
+    All captions are written once, when this loss begins, and the checkpoint keeps them. A model that goes on learning
+    its own latest captions soon writes little else.
+
+    Args:
+        beam_size: Of that search.
+        stand_ins: The search may instead write one of this many known classes, the nearest by `word_vectors`, and the
+            name then takes its place. A model that never read "zebra" tacks it on, but it knows where "giraffe" goes.
+        repeat_penalty: What a word's log-probability loses in that search for each earlier use.
+        margin: Keep a forced caption only if its association score beats the free caption's by this much, which may be
+            negative. None keeps all.
+    """
+
+    def __init__(
+        self,
+        beam_size: int = 3,
+        stand_ins: int = 0,
+        repeat_penalty: float = 2.0,
+        margin: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.beam_size, self.stand_ins, self.repeat_penalty, self.margin = beam_size, stand_ins, repeat_penalty, margin
+        self.captions: dict[str, str] | None = None
+        """By photo id, once they are written."""
+
+    def needs(self) -> Needs:
+        association = None if self.margin is None else "uncaptioned"
+        return Needs("uncaptioned", word_vectors=self.stand_ins > 0, association=association)  # type: ignore[arg-type]
+
+    def setup(self, resources: Resources) -> None:
+        self._data, self._association = resources.data, resources.association
+        self._length_penalty = resources.length_penalty
+        self._nearest = _nearest_known(resources.data, resources.word_vectors, self.stand_ins) if self.stand_ins else {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"captions": self.captions}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.captions = state["captions"]
+
+    def __call__(self, step: LossInput) -> Tensor | None:
+        step, pieces = step.uncaptioned, step.writer.pieces
+        if self.captions is None:  # the ranks share this work
+            batches = (batch.to(step.batch.image.device) for batch in self._data.uncaptioned_batches())
+            self.captions = dict(gather_batches([self.write(LossInput(step.module, batch)) for batch in batches]))
+        texts = [self.captions.get(id_key(record.id)) for record in step.batch.records]
+        kept = {row: text for row, text in enumerate(texts) if text}
+        if not kept:
+            return None
+        step.show("forced captions", next(iter(kept.values())))
+        captions = [[*pieces.encode(text), pieces.end] for text in kept.values()]
+        return -step.part(list(kept)).predict(range(len(kept)), captions).of_targets.mean()
+
+    def write(self, step: LossInput) -> list[tuple[str, str]]:
+        """The id and a caption of each photo that shows a novel object."""
+        objects = {}
+        for row, (found, labels) in enumerate(zip(step.batch.detections, step.batch.labels, strict=True)):
+            novel = filter(self._data.is_novel, self._data.constraint_names(found))
+            if confirmed := [name for name in novel if labels is None or name in labels]:
+                objects[row] = confirmed[0]
+        if not objects:
+            return []
+        step = step.part(list(objects))
+        texts = self._search(step, list(objects.values()))
+        kept = [row for row, text in enumerate(texts) if text and text.split()[-1] not in FUNCTION_WORDS]
+        if self.margin is not None and kept:
+            both = [texts[row] for row in kept] + [step.writer.pieces.decode(step.greedy[row]) for row in kept]
+            with_object, free = self._association(step.batch, kept * 2, both).chunk(2)
+            kept = [row for row, gain in zip(kept, (with_object - free).tolist(), strict=True) if gain >= self.margin]
+        return [(id_key(step.batch.ids[row]), texts[row]) for row in kept]
+
+    def _search(self, step: LossInput, names: Sequence[str]) -> list[str]:
+        writer, max_length = step.writer, step.module.max_length
+        choices, constraints = [], []
+        for name, shown in zip(names, writer.tags(step.batch), strict=True):
+            (forced,) = choose_stand_ins([ObjectName(name)], writer.pieces)
+            # A class that the photo shows too keeps its own meaning.
+            known = [ObjectName(other) for other in self._nearest.get(name, ()) if other not in shown]
+            choices.append([forced, *(ForcedName(forced.item, stand_in) for stand_in in known)])
+            constraints.append([tuple(chain.from_iterable(choice.constraint(writer.pieces) for choice in choices[-1]))])
+        with step.writing() as context:
+            stepper = writer.stepper(context, max_length, constraints)
+            stepper = with_repeat_penalty(stepper, writer.alphabet, self.repeat_penalty)
+            settings = max_length, self.beam_size, self._length_penalty
+            found = beam_search(stepper, len(step), writer.alphabet, *settings, constraints)
+        return list(map(_with_object, map(writer.pieces.decode, found), choices))
+
+
+def _nearest_known(data: TrainingData, vectors: WordVectors, most: int) -> dict[str, list[str]]:
+    classes = data.detected_classes
+    known = [name for name in classes if not data.is_novel(name) and not is_general(name)]
+    ranks = (vectors.of(classes) @ vectors.of(known).T).argsort(dim=1, descending=True)[:, :most]
+    return {name: [known[row] for row in rows] for name, rows in zip(classes, ranks.tolist(), strict=True)}
+
+
+def _with_object(text: str, choices: Sequence[ForcedName]) -> str:
+    """`choices[0]` is the object itself. Where the text lacks it, it takes the place of the first stand-in."""
+    by_stand_in = {choice.stand_in.name: choice for choice in choices}
+    named = [by_stand_in[name] for name in Mentions(by_stand_in).named_in(text)]
+    return write_names(text, choices[:1] if choices[0] in named else named[:1])

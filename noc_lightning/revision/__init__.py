@@ -1,0 +1,1 @@
+"""A draft and names in, a sentence out. It knows no captioner."""
