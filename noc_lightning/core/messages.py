@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterable
 from itertools import islice
 
+from tqdm import tqdm
+
 
 class InputWarning(UserWarning):
     """The input was usable, but the result may not be what the user meant."""
@@ -24,6 +26,10 @@ def say(message: str) -> None:
 def warn(message: str) -> None:
     if is_first_rank():
         warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def progress(total: int, description: str = "", unit: str = "it", shown: bool = True) -> tqdm:
+    return tqdm(total=total, desc=description, unit=unit, disable=not (shown and is_first_rank()))
 
 
 def a_few(items: Iterable[object], most: int = 3) -> str:

@@ -12,6 +12,7 @@ from PIL import Image
 from noc_lightning.base.caption import Caption
 from noc_lightning.base.checkpoint import check_trust
 from noc_lightning.base.module import CaptioningModule
+from noc_lightning.core.defaults import DEFAULT_FINDER
 from noc_lightning.core.errors import CheckpointError, InputError
 from noc_lightning.core.limits import MAX_CONSTRAINTS
 from noc_lightning.core.runtime import best_device
@@ -24,7 +25,7 @@ from noc_lightning.inference.report import Entry, render_entry
 from noc_lightning.text.catalog import built_in_list, is_too_broad
 from noc_lightning.text.names import NameRequest, ObjectName
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections
-from noc_lightning.vision.finders import DEFAULT_FINDER, Finder, finder_named
+from noc_lightning.vision.finders import Finder, finder_named
 from noc_lightning.vision.photos import PhotoLike, load_photo
 from noc_lightning.vision.pipeline import VisionPipeline
 

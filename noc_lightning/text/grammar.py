@@ -92,8 +92,8 @@ def article(word: str) -> str:
     if digits := re.match(r"\d{1,12}", spoken):
         is_year = len(digits[0]) == 4  # read as "eighteen hundred"
         spoken = _engine().number_to_words(digits[0][:2] if is_year else digits[0])
-    elif re.match(r"[A-Z]{1,3}s?(?![A-Za-z])", spoken):
-        spoken = spoken[0]  # read letter by letter: "SUV", "R2D2"
+    elif re.match(r"[A-Z]{1,3}s?(?![A-Za-z])|[Xx][b-df-hj-np-tv-xz]", spoken):
+        spoken = spoken[0]  # read letter by letter: "SUV", "R2D2", "Xbox"
     return _engine().a(spoken).split()[0] if spoken[:1].isalpha() else "a"
 
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
+import noc_lightning as noc
 from tests.helpers import EXPERIMENTS, arguments_for, read, write
 
 VARIANTS = ("primary", "full")
@@ -109,9 +110,14 @@ def test_the_analyses_of_a_split(analyze):
     assert adequacy[0] < adequacy[1] == 1
 
 
-def test_naming_a_folder_per_class(analyze, demo, tiny, tmp_path):
+def test_naming_a_folder_per_class(analyze, demo, tmp_path, monkeypatch):
+    def find(self, photos, proposals, queries):
+        goldfish = noc.Detections(["goldfish"], [1], [(0, 0, 1, 1)])
+        return [noc.Detections() if "zebra" in boxes.names else goldfish for boxes in proposals]
+
+    monkeypatch.setattr(noc.Captioner, "finder", type("Finds", (), {"find": find})())
     for name, number in (("zebra", 1), ("n01443537", 2)):
         shutil.copy(demo / f"images/{number:06d}.png", write(tmp_path / "classes" / name / "1.png", b""))
-    rows = analyze("naming", f"--photos={tmp_path}/classes", f"--finder={tiny}/clip", "--threshold=0")
+    rows = analyze("naming", f"--photos={tmp_path}/classes")
     assert rows["detector alone"] == {"Novel": 0.5, "F1": 0.5, "Accuracy": 0.5}
-    assert rows["with the class names"]["Novel"] == 1  # every name is found everywhere, the goldfish too
+    assert rows["with the class names"] == {"Novel": 1, "F1": 1, "Accuracy": 1}
