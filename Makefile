@@ -8,6 +8,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/lightning fit --config experiments/crn/demo.yaml --overwrite
 	$(BIN)/lightning test --config experiments/crn/demo.yaml
+	$(BIN)/python experiments/demo.py
 
 demo-p2c: $(VENV)/.installed
 	for stage in 1_vivo 2_paraphrase 3_reward; do \
@@ -36,7 +37,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e .
+	$(BIN)/python -m pip install -e '.[demo]'
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python

@@ -16,7 +16,7 @@ from .data.open_images import OpenImagesDataModule as OpenImagesDataModule
 from .data.records import Record as Record
 from .data.records import Records as Records
 from .inference.captioner import Captioner as Captioner
-from .inference.captioner import Result as Result
+from .inference.result import Result as Result
 from .objectives.association.base import Association as Association
 from .objectives.association.clip import ClipAssociation as ClipAssociation
 from .objectives.association.vifidel import VifidelAssociation as VifidelAssociation

@@ -68,6 +68,12 @@ def tiny(once):
 
 
 @pytest.fixture(scope="session")
+def captioners(once):
+    """Folders of tiny random image-to-text models, one for each of `tiny_models.CAPTIONERS`."""
+    return once("captioners", tiny_models.write_captioners)
+
+
+@pytest.fixture(scope="session")
 def crn_run(once, demo):
     return once("crn", lambda run: succeed("fit", EXPERIMENTS / "crn/demo.yaml", demo, run, "--trainer.max_epochs=14"))
 

@@ -2,6 +2,7 @@
 
 import string
 
+import tokenizers
 import torch
 import transformers
 
@@ -42,3 +43,108 @@ def write_all(root):
     )
     transformers.DetrForObjectDetection(config).save_pretrained(root / "detr")
     transformers.DetrImageProcessor(size={"shortest_edge": 48, "longest_edge": 80}).save_pretrained(root / "detr")
+
+
+WORDS = "a an the two dog dogs cat horse couch on with is lying and of photo describe this".split()
+SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+VISION = {**SIZES, "image_size": 32, "patch_size": 16}
+CHAT = (
+    "{% for part in messages[0].content %}{{ 'IMAGE' if part.type == 'image' else part.text }}{% endfor %}"
+    "{{ '\\nAnswer:' }}"
+)
+
+
+def word_pieces():
+    letters = string.ascii_lowercase + string.digits
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "-", *WORDS, *letters, *(f"##{c}" for c in letters)]
+    return transformers.BertTokenizer({piece: number for number, piece in enumerate(dict.fromkeys(pieces))})
+
+
+def byte_pairs(**markers):
+    model = tokenizers.ByteLevelBPETokenizer()
+    model.train_from_iterator([" ".join(["", *WORDS, "A"])] * 3, 400, special_tokens=["<s>", "<pad>", "</s>"])
+    usual = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>"}
+    return transformers.TokenizersBackend(tokenizer_object=model._tokenizer, **usual, extra_special_tokens=markers)
+
+
+def square(kind):
+    return kind(size={"height": 32, "width": 32}, do_center_crop=False)
+
+
+def blip():
+    tokenizer = word_pieces()
+    text = {**SIZES, "vocab_size": len(tokenizer), "encoder_hidden_size": 16, "initializer_range": 0.5}
+    text |= {"bos_token_id": 2, "sep_token_id": 3, "eos_token_id": 3, "pad_token_id": 0}
+    config = transformers.BlipConfig(text_config=text, vision_config=VISION | {"initializer_range": 0.5})
+    return config, transformers.BlipProcessor(square(transformers.BlipImageProcessor), tokenizer)
+
+
+def git():
+    tokenizer = word_pieces()
+    config = transformers.GitConfig(
+        vision_config=VISION, vocab_size=len(tokenizer), bos_token_id=2, eos_token_id=3, initializer_range=0.5, **SIZES
+    )
+    return config, transformers.GitProcessor(square(transformers.CLIPImageProcessor), tokenizer)
+
+
+def florence2():
+    tokenizer, images = byte_pairs(image_token="<image>"), square(transformers.CLIPImageProcessor)
+    images.image_seq_length = 2
+    text = {"model_type": "bart", "vocab_size": len(tokenizer), "d_model": 16, "init_std": 0.5}
+    for side in ("encoder", "decoder"):
+        text |= {f"{side}_layers": 1, f"{side}_ffn_dim": 16, f"{side}_attention_heads": 2}
+    vision = {
+        "embed_dim": [8] * 4,
+        "num_heads": [1] * 4,
+        "num_groups": [1] * 4,
+        "depths": [1] * 4,
+        "projection_dim": 16,
+    }
+    config = transformers.Florence2Config(
+        text_config=text, vision_config=vision, image_token_id=tokenizer.image_token_id
+    )
+    return config, transformers.Florence2Processor(images, tokenizer)
+
+
+def llava():
+    tokenizer = byte_pairs(image_token="<image>")
+    text = {"model_type": "llama", "vocab_size": len(tokenizer), "initializer_range": 0.5, **SIZES}
+    config = transformers.LlavaConfig(
+        vision_config={"model_type": "clip_vision_model", **VISION},
+        text_config=text | {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2},
+        image_token_index=tokenizer.image_token_id,
+        vision_feature_layer=-1,
+    )
+    images, chat = square(transformers.CLIPImageProcessor), CHAT.replace("IMAGE", "<image>")
+    return config, transformers.LlavaProcessor(images, tokenizer, 16, "default", chat, num_additional_image_tokens=1)
+
+
+def qwen2_vl():
+    """Its photos differ in their number of tokens, and its positions have three coordinates."""
+    markers = {name: f"<|{name}|>" for name in ("image_token", "video_token", "vision_start", "vision_end")}
+    tokenizer = byte_pairs(**markers)
+    ids = {
+        f"{name.removesuffix('_token')}_token_id": tokenizer.convert_tokens_to_ids(markers[name]) for name in markers
+    }
+    text = {**SIZES, "vocab_size": len(tokenizer), "num_key_value_heads": 2, "initializer_range": 0.5}
+    text |= {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+    text["rope_parameters"] = {"rope_type": "default", "mrope_section": [2, 1, 1], "rope_theta": 100.0}
+    vision = {"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2}
+    config = transformers.Qwen2VLConfig(text_config=text, vision_config=vision, **ids)
+    images = transformers.Qwen2VLImageProcessor(size={"shortest_edge": 28 * 28, "longest_edge": 6 * 28 * 28})
+    chat = CHAT.replace("IMAGE", "<|vision_start|><|image_token|><|vision_end|>")
+    return config, transformers.Qwen2VLProcessor(images, tokenizer, transformers.Qwen2VLVideoProcessor(), chat)
+
+
+CAPTIONERS = {"blip": blip, "git": git, "florence2": florence2, "llava": llava, "qwen2_vl": qwen2_vl}
+
+
+def write_captioners(root):
+    for name, make in CAPTIONERS.items():
+        torch.manual_seed(0)
+        config, processor = make()
+        model = transformers.AutoModelForImageTextToText.from_config(config)
+        if name == "florence2":
+            model.generation_config.update(forced_bos_token_id=0, decoder_start_token_id=2, eos_token_id=2)
+        model.save_pretrained(root / name)
+        processor.save_pretrained(root / name)

@@ -10,7 +10,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from timing import Bench, Seconds, require
 
-from noc_lightning.data.formats.coco import read_captions, read_results
+from noc_lightning.data.formats.coco import read_captions
+from noc_lightning.data.formats.results import read_results
 from noc_lightning.metrics import CiderScorer, java, ngrams
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.suite import ENTIRE, Suite

@@ -2,20 +2,20 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from noc_lightning.base.module import CaptioningModule
 from noc_lightning.cli.arguments import Parser
 from noc_lightning.cli.caption import add_finder_arguments
-from noc_lightning.cli.training import TrainingCLI
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import say
 from noc_lightning.data.formats.names import read_names
 from noc_lightning.files.atomic import check_writable, write_json
-from noc_lightning.inference import analyses
-from noc_lightning.inference.captioner import Captioner
-from noc_lightning.inference.pictures import plot_rows
-from noc_lightning.metrics.tables import print_scores
 
+if TYPE_CHECKING:
+    from noc_lightning.cli.training import TrainingCLI
+    from noc_lightning.inference.analyses import Rows
+
+_KNOWN_OBJECTS = ("bear", "cat", "dog", "elephant", "horse", "motorcycle")
 _TITLES = {
     "ablations": "CRN's stages, left out in turn",
     "threshold": "CRN by perplexity threshold",
@@ -35,9 +35,7 @@ def run(command: str, arguments: list[str]) -> None:
     )
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--output", type=Path, metavar="DIR", help="by default RUN/analyses")
-    parser.add_argument(
-        "--objects", default=analyses.KNOWN_OBJECTS, help="for known-objects; by default the paper's six"
-    )
+    parser.add_argument("--objects", default=_KNOWN_OBJECTS, help="for known-objects; by default the paper's six")
     parser.add_argument("--photos", type=Path, metavar="DIR", help="for naming: one subfolder a class")
     add_finder_arguments(parser)
     options, rest = parser.parse_known_args(arguments)
@@ -47,6 +45,11 @@ def run(command: str, arguments: list[str]) -> None:
         parser.warn_of_idle(options, ["photos", "finder", "threshold"], "it is for the naming analysis")
     if options.analysis != "known-objects":
         parser.warn_of_idle(options, ["objects"], "it is for the known-objects analysis")
+
+    from noc_lightning.cli.training import TrainingCLI
+    from noc_lightning.inference.pictures import plot_rows
+    from noc_lightning.metrics.tables import print_scores
+
     cli = TrainingCLI("test", rest)
     folder = options.output or Path(cli.trainer.default_root_dir, "analyses")
     check_writable(folder / f"{options.analysis}.json")
@@ -62,7 +65,11 @@ def run(command: str, arguments: list[str]) -> None:
     say(f"Wrote {folder / options.analysis}.json and .png")
 
 
-def _analyse(options: argparse.Namespace, cli: TrainingCLI) -> analyses.Rows:
+def _analyse(options: argparse.Namespace, cli: "TrainingCLI") -> "Rows":
+    from noc_lightning.base.module import CaptioningModule
+    from noc_lightning.inference import analyses
+    from noc_lightning.inference.captioner import Captioner
+
     module, data = cli.model.to(cli.trainer.strategy.root_device), cli.datamodule
     if not isinstance(module, CaptioningModule):
         raise InputError(f"The checkpoint holds a {type(module).__name__}, which writes no captions.")

@@ -15,29 +15,32 @@ from noc_lightning.core.runtime import reusing_freed_memory
 
 # Each is imported only when it runs, since torch takes seconds to load.
 _COMMANDS = {
+    "caption": ("caption", "caption your own photos, with your own object names"),
+    "calibrate": ("calibrate", "measure how well your names are found, and save a threshold for each"),
     "init": ("init", "write the example configs into a folder"),
     "fit": ("training", "train a captioner from a config"),
     "validate": ("training", "score a checkpoint on the validation photos"),
     "test": ("training", "score a checkpoint on the test photos"),
     "predict": ("training", "caption a data set, as for a nocaps submission"),
     "extract": ("training", "fetch a config's models and fill its feature store ahead of training"),
-    "caption": ("caption", "caption your own photos, with your own object names"),
     "score": ("score", "score a results file against references"),
     "analyze": ("analyze", "run one of the papers' analyses"),
 }
 _HELP = """\
 usage: lightning COMMAND [options]
 
-Train captioners that name objects which no training caption mentions, and use them.
+Captions that name objects which no training caption mentions.
 
 commands:
 {commands}
 
-A first run, on generated data:
+A first caption, with no training:
+  lightning caption photo.jpg --objects "basset hound,beagle"
+
+A first training, on generated data:
   lightning init experiments
   lightning fit --config experiments/crn/demo.yaml
   lightning test --config experiments/crn/demo.yaml
-  lightning caption --ckpt_path runs/crn-demo/checkpoints/best.ckpt runs/demo-data/images/000500.png
 
 `lightning COMMAND --help` lists a command's options; `lightning --version` gives the version."""
 

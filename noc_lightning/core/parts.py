@@ -6,11 +6,11 @@ store hold specifications, never objects, so they load without running pickled c
 
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import cache, wraps
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import noc_lightning
 from noc_lightning.core.errors import InputError
@@ -103,9 +103,13 @@ class Argument(NamedTuple):
     may_be_fixed: bool
 
 
-@cache
 def constructor_arguments(cls: type) -> dict[str, Argument]:
     """Those of the class's constructor in their order, then those of every constructor that `**kwargs` leads to."""
+    return _arguments_by_class(cast(Hashable, cls))
+
+
+@cache
+def _arguments_by_class(cls: Any) -> dict[str, Argument]:
     arguments: dict[str, Argument] = {}
     may_be_fixed = False
     for owner in cls.__mro__:

@@ -39,7 +39,7 @@ class Batch:
         counts = [len(photo.regions) for photo in features]
         regions = np.zeros((len(features), max([*counts, 1]), len(features[0].image)), np.float32)
         boxes = np.zeros((*regions.shape[:2], 4), np.float32)
-        unknown = {}
+        unknown: dict[str, np.ndarray] = {}
         for row, (photo, count) in enumerate(zip(features, counts, strict=True)):
             regions[row, :count], boxes[row, :count] = photo.regions, photo.boxes
             unknown |= {name: np.full_like(vector, np.nan) for name, vector in photo.vectors.items()}

@@ -11,8 +11,9 @@ from unicodedata import normalize
 from noc_lightning.core.errors import FormatError, InputError
 from noc_lightning.core.messages import a_few, say
 from noc_lightning.data.formats.caption_files import CaptionRow, captions_beside, read_caption_file
+from noc_lightning.data.matching import PhotoIndex
 from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.data.records import Record, Records, Split, id_key
+from noc_lightning.data.records import Record, Records, Split
 from noc_lightning.text.word_rules import LeakCheck
 from noc_lightning.vision.photos import find_photos
 
@@ -84,28 +85,12 @@ class FolderDataModule(CaptionDataModule):
         return splits
 
     def _matched(self, rows: list[CaptionRow], names: list[str], source: Path) -> dict[str, CaptionRow]:
-        """Rows by photo. A row may give the photo's path, its file name or its stem, in any letter case."""
-        by_key = defaultdict(list)
-        for name in names:
-            for key in {name, *map(_loose, (name, Path(name).name, Path(name).stem))}:
-                by_key[key].append(name)
-        matched: dict[str, CaptionRow] = {}
-        missing = []
+        """Rows by photo."""
+        index, matched, missing = PhotoIndex(names), dict[str, CaptionRow](), []
         for row in rows:
-            parts = row.file.split("/")
-            keys = [row.file, *(_loose("/".join(parts[start:])) for start in range(len(parts)))]
-            found = (
-                [row.file]
-                if row.file in by_key.get(row.file, ())
-                else next((by_key[key] for key in keys if key in by_key), [])
-            )
-            if len(found) > 1:
-                raise FormatError(
-                    source, f"{row.file} could be any of {a_few(found)}. Give its path under {self.root}."
-                )
-            if not found:
+            if (photo := index.find(row.file, source)) is None:
                 missing.append(row.file)
-            elif (first := matched.setdefault(found[0], row)) is not row:
+            elif (first := matched.setdefault(photo, row)) is not row:
                 first.captions.extend(row.captions)
         if len(missing) > self.max_unreadable * len(rows) or any(
             row.split in ("val", "test") and row.file in missing for row in rows
@@ -114,7 +99,3 @@ class FolderDataModule(CaptionDataModule):
         if missing:
             say(f"Skipped {len(missing):,} photos that {source.name} names and {self.root} lacks: {a_few(missing)}")
         return matched
-
-
-def _loose(name: str) -> str:
-    return id_key(normalize("NFC", name).lower())

@@ -25,7 +25,7 @@ class ForcedName(NamedTuple):
     stand_in: ObjectName
 
     def constraint(self, speller: Speller) -> Constraint:
-        forms = (tuple(speller.encode(self.stand_in.written(many))) for many in (False, True))
+        forms = (tuple(speller.encode(self.stand_in.written(many))) for many in (False, not self.item.stands_alone))
         return tuple(dict.fromkeys(forms))
 
 

@@ -14,6 +14,7 @@ Columns = Mapping[str, Sequence[str]]
 
 DELIMITERS = "\t,;|"
 _HEADER_SEARCH_LINES = 30
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,15 @@ class Header:
     delimiter: str
     titles: list[str]
     positions: dict[str, int]
+
+
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def simplify_title(title: str) -> str:

@@ -22,7 +22,6 @@ from noc_lightning.vision.photos import find_photos
 
 Rows = dict[str, dict[str, float]]
 
-KNOWN_OBJECTS = ("bear", "cat", "dog", "elephant", "horse", "motorcycle")
 _VARIANTS = {
     "I": "primary",
     "I + II": "random",

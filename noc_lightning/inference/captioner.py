@@ -1,10 +1,9 @@
-"""`Captioner`: a checkpoint as a function from photos to captions."""
+"""`Captioner`: photos and names in, captions out, with a pretrained model or with a checkpoint."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, overload
+import threading
+from collections.abc import Sequence
+from typing import Any, Literal, overload
 
 import torch
 from PIL import Image
@@ -12,74 +11,89 @@ from PIL import Image
 from noc_lightning.base.caption import Caption
 from noc_lightning.base.checkpoint import check_trust
 from noc_lightning.base.module import CaptioningModule
-from noc_lightning.core.defaults import DEFAULT_FINDER
+from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
 from noc_lightning.core.errors import CheckpointError, InputError
 from noc_lightning.core.limits import MAX_CONSTRAINTS
-from noc_lightning.core.runtime import best_device
+from noc_lightning.core.messages import progress
+from noc_lightning.core.runtime import best_device, check_device
 from noc_lightning.core.specs import build
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.formats.names import Names, read_names
 from noc_lightning.data.records import Record
 from noc_lightning.files.text import PathLike
-from noc_lightning.inference.report import Entry, render_entry
-from noc_lightning.text.catalog import built_in_list, is_too_broad
+from noc_lightning.inference.naming import Naming, as_findings, requests_for
+from noc_lightning.inference.requests import read_requests
+from noc_lightning.inference.result import Result
+from noc_lightning.revision.by_likelihood import add_unplaced, revise
+from noc_lightning.revision.placement_trace import PlacementTrace
 from noc_lightning.text.names import NameRequest, ObjectName
 from noc_lightning.vision.detections import WHOLE_PHOTO, Detections
-from noc_lightning.vision.finders import Finder, finder_named
-from noc_lightning.vision.photos import PhotoLike, load_photo
+from noc_lightning.vision.finders import Finder
+from noc_lightning.vision.finders.finding import Finding
+from noc_lightning.vision.photos import PhotoLike, is_one_photo, load_photo
 from noc_lightning.vision.pipeline import VisionPipeline
+from noc_lightning.vlm.captioner import PretrainedCaptioner
+from noc_lightning.vlm.model import PretrainedModel
 
 Known = Detections | Sequence[str]
 """What a photo is known to show: boxes, or just names."""
 
-_MOST_FOUND = 2
-_SAME_BOX_IOU = 0.5
-_KEPT_PHOTO_SIDE = 512
-
-
-@dataclass(repr=False)
-class Result(Caption):
-    """A caption with a small copy of its photo. In a notebook it shows itself as in a report.
-
-    Attributes:
-        found: The boxes in which the user's objects were found.
-    """
-
-    photo: Image.Image
-    file: str | None
-    found: Detections
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"Result({self.text!r})"
-
-    def _repr_html_(self) -> str:
-        return render_entry(self.entry())
-
-    def entry(self) -> Entry:
-        return Entry(self.file or "", self.photo, self, self.found)
-
 
 class Captioner:
-    """Captions photos with a trained CRN or P2C, and can name objects that it was never trained on.
+    """Captions photos, and names objects that its model was never trained on. Threads may share one, and take turns.
 
-    >>> captioner = Captioner.load("best.ckpt")
+    >>> captioner = Captioner.from_pretrained()
     >>> captioner("zoo.jpg", objects="okapi,french horn").text
     """
 
     def __init__(
         self,
-        module: CaptioningModule,
+        module: CaptioningModule | PretrainedCaptioner,
         finder: str | Finder = DEFAULT_FINDER,
         threshold: float | None = None,
         batch_size: int = 8,
     ) -> None:
-        self.module, self.batch_size = module.eval(), batch_size
-        settings = {name: value for name, value in module.vision.items() if name != "region_features"}
-        self.vision = VisionPipeline(**build(settings)).to(module.device)
-        self._finder, self._threshold = finder, threshold
+        self.module: Any = module
+        self.batch_size, self._lock = batch_size, threading.RLock()
+        self.is_pretrained = isinstance(module, PretrainedCaptioner)
+        if isinstance(module, PretrainedCaptioner):
+            self.naming = Naming.for_pretrained(finder, threshold, module.device)
+        else:
+            settings = {name: value for name, value in module.eval().vision.items() if name != "region_features"}
+            self.vision = VisionPipeline(**build(settings)).to(module.device)
+            self.naming = Naming(finder, threshold, self.vision.detector, trusts_detector=False)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: PathLike = DEFAULT_MODEL,
+        *,
+        prompt: str | None = None,
+        device: torch.device | str | None = None,
+        finder: str | Finder = DEFAULT_FINDER,
+        threshold: float | None = None,
+        batch_size: int = 8,
+        beam_size: int = 1,
+        revision: str | None = None,
+        trust_remote_code: bool = False,
+    ) -> "Captioner":
+        """With any image-to-text model of transformers, and no training.
+
+        Args:
+            name: The model's name on the hub, or its folder.
+            prompt: The instruction; by default one that suits the model's family.
+            device: By default a GPU if there is one.
+            finder: The model that looks for `objects`: a CLIP-family model or OWLv2, by hub name or folder.
+            threshold: The least score of an object that is found by its name; by default the finder's own.
+            revision: A commit on the hub. The default model's is pinned.
+            trust_remote_code: Run the Python code that the model's repository ships.
+        """
+        check_device(device := device or best_device())
+        if min(batch_size, beam_size) < 1:
+            raise InputError("batch_size and beam_size must be 1 or more.")
+        model = PretrainedModel(os.fspath(name), prompt, revision, trust_remote_code).to(device)
+        model.fetch()
+        return cls(PretrainedCaptioner(model, beam_size), finder, threshold, batch_size)
 
     @classmethod
     def load(
@@ -93,17 +107,16 @@ class Captioner:
         trust_classes: bool = False,
         **overrides: Any,
     ) -> "Captioner":
-        """Needs only the checkpoint, and the frozen models that it names.
+        """With a trained CRN or P2C. It needs only the checkpoint, and the frozen models that this names.
 
         Args:
-            device: By default a GPU if there is one.
-            finder: The model that looks for `objects`: a CLIP-family model or OWLv2, by hub name or folder.
-            threshold: The least score of a found object; by default the finder's own.
+            device: As for `from_pretrained`, and so are `finder` and `threshold`.
             explain: Complete each trace, which for P2C takes a second search.
             trust_classes: Allow the import of classes from outside this package that the checkpoint names.
             overrides: Module arguments to change, such as `beam_size=5`.
         """
-        module = CaptioningModule.load_saved(checkpoint, device or best_device(), trust_classes, overrides, False)
+        device = device or best_device()
+        module = CaptioningModule.load_saved(checkpoint, device, trust_classes, overrides, to_train=False)
         if not trust_classes:
             check_trust(checkpoint, module.vision)
         if module.vision["region_features"]:
@@ -113,64 +126,112 @@ class Captioner:
         module.explains = explain
         return cls(module, finder, threshold, batch_size)
 
-    @cached_property
+    @property
     def finder(self) -> Finder:
-        finder = finder_named(self._finder, self._threshold) if isinstance(self._finder, str) else self._finder
-        return finder.to(self.module.device)
+        return self.naming.finder
+
+    @finder.setter
+    def finder(self, finder: Finder) -> None:
+        self.naming = Naming(finder, None, self.naming.detector, self.naming.trusts_detector)
 
     @overload
-    def __call__(
+    def __call__(  # type: ignore[overload-overlap]  # a path is a sequence of paths too
         self, photos: PhotoLike, objects: Names = (), must_mention: Names = (), detections: Known | None = None
     ) -> Result: ...
 
     @overload
     def __call__(
         self,
-        photos: list[PhotoLike],
+        photos: Sequence[PhotoLike],
         objects: Names = (),
         must_mention: Names = (),
         detections: Sequence[Known] | None = None,
     ) -> list[Result]: ...
 
+    @overload
     def __call__(
-        self, photos: Any, objects: Names = (), must_mention: Names = (), detections: Any = None
-    ) -> Result | list[Result]:
-        """A result for a path, PIL image or array; a list of results for a list of them.
+        self,
+        photos: Sequence[PhotoLike],
+        objects: Names = (),
+        must_mention: Names = (),
+        detections: Sequence[Known] | None = None,
+        *,
+        return_errors: Literal[True],
+    ) -> list[Result | InputError]: ...
+
+    def __call__(
+        self,
+        photos: Any,
+        objects: Names = (),
+        must_mention: Names = (),
+        detections: Any = None,
+        *,
+        return_errors: bool = False,
+    ) -> Any:
+        """A result for a path, bytes, an open file, a PIL image or an array; a list of results for a list of them.
 
         Args:
-            objects: Names to look for and to mention where they are found: "okapi,french horn", a list, a names file,
-                `open-images` or `imagenet`.
+            objects: What to look for, and to mention where it is found: "okapi,french horn", a list, a names file, a
+                folder of example photos, `open-images` or `imagenet`.
             must_mention: Names to mention whether they are found or not.
-            detections: What each photo is known to show. It takes the place of detector and finder.
+            detections: What each photo is known to show. It takes the place of looking.
+            return_errors: A photo that cannot be read gets its error in place of its result, and fails no other.
         """
-        if isinstance(photos, str | os.PathLike | Image.Image) or hasattr(photos, "__array__"):
-            return self([photos], objects, must_mention, None if detections is None else [detections])[0]
-        photos, (asked, required) = list(photos), self.read_requests(objects, must_mention)
+        if is_one_photo(photos):
+            known = None if detections is None else [detections]
+            return self._caption_all([photos], objects, must_mention, known, return_errors)[0]
+        return self._caption_all(list(photos), objects, must_mention, detections, return_errors)
+
+    def _caption_all(
+        self,
+        photos: list[PhotoLike],
+        objects: Names,
+        must_mention: Names,
+        detections: Sequence[Known] | None,
+        return_errors: bool,
+    ) -> list[Result | InputError]:
+        asked, required = self._read_requests(objects, must_mention)
         if detections is not None and len(detections) != len(photos):
             raise InputError(f"There are {len(photos)} photos, but detections for {len(detections)}.")
-        results = []
-        for start in range(0, len(photos), self.batch_size):
-            chunk = slice(start, start + self.batch_size)
-            files = [os.fspath(photo) if isinstance(photo, str | os.PathLike) else None for photo in photos[chunk]]
-            known = None if detections is None else [_as_detections(each) for each in detections[chunk]]
-            results += self.caption_loaded(
-                [load_photo(photo) for photo in photos[chunk]], files, asked, required, known
-            )
-        return results
+        results: dict[int, Result | InputError] = {}
+        with progress(len(photos), "Captioning", "photo", shown=len(photos) > 2 * self.batch_size) as bar:
+            for start in range(0, len(photos), self.batch_size):
+                loaded = {}
+                for row, photo in enumerate(photos[start : start + self.batch_size], start):
+                    try:
+                        loaded[row] = load_photo(photo)
+                    except InputError as error:
+                        if not return_errors:
+                            raise
+                        results[row] = error
+                if loaded:
+                    files = [_file_of(photos[row]) for row in loaded]
+                    known = None if detections is None else [_as_detections(detections[row]) for row in loaded]
+                    captioned = self.caption_loaded(list(loaded.values()), files, asked, required, known)
+                    results.update(zip(loaded, captioned, strict=True))
+                bar.update(len(results) - bar.n)
+        return [results[row] for row in range(len(photos))]
+
+    def revise(
+        self,
+        photo: PhotoLike,
+        text: str,
+        objects: Names = (),
+        must_mention: Names = (),
+        detections: Known | None = None,
+    ) -> Result:
+        """Put names into a caption that was written elsewhere, and change nothing else.
+
+        A found name for which the text has no place is left out, and one in `must_mention` is added at the end.
+        """
+        known = None if detections is None else [_as_detections(detections)]
+        asked, required = self._read_requests(objects, must_mention)
+        return self.caption_loaded([load_photo(photo)], [_file_of(photo)], asked, required, known, [text])[0]
 
     @staticmethod
-    def read_requests(objects: Names, must_mention: Names) -> tuple[list[ObjectName], list[ObjectName]]:
-        """The objects to look for, and those to force; a forced name keeps what `objects` says about it."""
-        asked = read_names(objects)
-        if isinstance(objects, str) and built_in_list(objects):
-            asked = [item for item in asked if not is_too_broad(item.name)]
-        described = {item.name.lower(): item for item in asked}
-        required = [described.get(item.name.lower(), item) for item in read_names(must_mention)]
-        if len(required) > MAX_CONSTRAINTS:
-            raise InputError(f"At most {MAX_CONSTRAINTS} objects can be forced into a caption, not {len(required)}.")
-        return [item for item in asked if item not in required], required
-
-    read_wishes = read_requests  # its name in release 0.1
+    def read_wishes(objects: Names, must_mention: Names) -> tuple[list[ObjectName], list[ObjectName]]:
+        """The objects to look for and those to force, for `caption_loaded`."""
+        return read_requests(objects, must_mention)
 
     @torch.no_grad()
     def caption_loaded(
@@ -180,56 +241,67 @@ class Captioner:
         asked: Sequence[ObjectName],
         required: Sequence[ObjectName],
         known: Sequence[Detections] | None,
+        texts: Sequence[str] | None = None,
     ) -> list[Result]:
-        """One batch of photos from `load_photo`."""
-        features = self.vision(photos, known)
-        detected = [each.detections for each in features]
-        if known is not None:
-            objects = {item.name.lower(): item for item in asked}
-            new = [
-                [
-                    row
-                    for row, name in enumerate(each.names)
-                    if name.lower() in objects or name not in self.module.learned.classes
-                ]
-                for each in detected
-            ]
-            found = [each.take(rows).distinct() for each, rows in zip(detected, new, strict=True)]
+        """One batch of photos from `load_photo`. With `texts`, these are revised and no caption is written."""
+        with self._lock:
+            # 1. Find the objects.
+            taught = self.naming.teach([*asked, *required])
+            asked, required = taught[: len(asked)], taught[len(asked) :]
+            features = None if self.is_pretrained or texts is not None else self.vision(photos, known)
+            if features is not None:
+                detected = [photo.detections for photo in features]
+            else:
+                detected = list(known or (self.naming.detect(photos) if asked else [Detections()] * len(photos)))
+            if known is not None:
+                findings = [self._known_objects(detections, asked, texts is None) for detections in detected]
+            else:
+                findings = list(map(self.naming.choose, self.naming.candidates(photos, detected, asked)))
+            looked_for = len(asked) if known is None else 0
+            requests = [requests_for(*photo, required, looked_for) for photo in zip(findings, detected, strict=True)]
+
+            # 2. Write, or revise.
+            if features is not None:
+                batch = Batch.of([Record(row, file or "") for row, file in enumerate(files)], features)
+                captions = self.module.caption(batch.to(self.module.device), requests)
+            else:
+                captions = self._by_revision(photos, texts, requests, findings, detected)
+            return list(map(Result.with_photo, captions, photos, files, findings))
+
+    def _read_requests(self, objects: Names, must_mention: Names) -> tuple[list[ObjectName], list[ObjectName]]:
+        finder = self.naming.finder_or_name
+        return read_requests(objects, must_mention, finder if isinstance(finder, str) else None)
+
+    def _known_objects(self, detections: Detections, asked: Sequence[ObjectName], writes: bool) -> list[Finding]:
+        """CRN and P2C see the classes that they were trained with as detections, and need no request for those."""
+        objects = {item.name.lower(): item for item in asked}
+        usual = self.module.learned.classes if writes and not self.is_pretrained else ()
+        rows = [row for row, name in enumerate(detections.names) if name.lower() in objects or name not in usual]
+        return as_findings(detections.take(rows).distinct().best(MAX_CONSTRAINTS), objects)
+
+    def _by_revision(
+        self,
+        photos: list[Image.Image],
+        texts: Sequence[str] | None,
+        requests: list[list[NameRequest]],
+        findings: list[list[Finding]],
+        detected: list[Detections],
+    ) -> list[Caption]:
+        compares = list(map(self.naming.comparer, findings))
+        if texts is None:
+            written = self.module.write(photos, requests, compares)
         else:
-            objects = {item.look_for.lower(): item for item in reversed(asked)}
-            found = self.finder.find(photos, detected, list(objects)) if asked else [Detections()] * len(photos)
-            found = [each.distinct().best(_MOST_FOUND) for each in found]
-        items = [[objects.get(name.lower()) or ObjectName(name) for name in each.names] for each in found]
-        wanted = [list(_requests(*each, required)) for each in zip(items, found, detected, strict=True)]
-        batch = Batch.of([Record(row, file or "") for row, file in enumerate(files)], features).to(self.module.device)
-        return [
-            Result(
-                **vars(caption),
-                photo=_small(photo),
-                file=file,
-                found=Detections([item.name for item in named], each.scores, each.boxes),
-            )
-            for caption, photo, file, each, named in zip(
-                self.module.caption(batch, wanted), photos, files, found, items, strict=True
-            )
-        ]
+            judge = self.module.judge(photos) if self.is_pretrained else None
+            revised = revise(texts, requests, compares, judge, adds=False)
+            for result in revised:
+                add_unplaced(result)
+            written = [(new.text, PlacementTrace(old, new.placements)) for old, new in zip(texts, revised, strict=True)]
+        photo_parts = zip(written, detected, requests, strict=True)
+        return [Caption.of(text, trace, boxes, names, None) for (text, trace), boxes, names in photo_parts]
 
 
-def _requests(
-    items: list[ObjectName], found: Detections, detected: Detections, required: Sequence[ObjectName]
-) -> Iterable[NameRequest]:
-    from torchvision.ops import box_iou
-
-    yield from (NameRequest(item, 1.0, required=True) for item in required)
-    overlaps = box_iou(torch.tensor(found.boxes), torch.tensor(detected.boxes)).tolist()
-    for item, score, each in zip(items, found.scores.tolist(), overlaps, strict=True):
-        if all(item.name.lower() != other.name.lower() for other in required):
-            same = (
-                name
-                for name, overlap in zip(detected.names, each, strict=True)
-                if overlap > _SAME_BOX_IOU and not is_too_broad(name)
-            )
-            yield NameRequest(item, score, detected_as=next(same, None))
+def _file_of(photo: PhotoLike) -> str | None:
+    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
 
 
 def _as_detections(known: Known) -> Detections:
@@ -237,9 +309,3 @@ def _as_detections(known: Known) -> Detections:
         return known
     names = [item.name for item in read_names(known)]
     return Detections(names, [1.0] * len(names), [WHOLE_PHOTO] * len(names))
-
-
-def _small(photo: Image.Image) -> Image.Image:
-    small = photo.copy()
-    small.thumbnail((_KEPT_PHOTO_SIDE, _KEPT_PHOTO_SIDE))
-    return small

@@ -7,9 +7,14 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from noc_lightning.core.errors import FormatError
+from noc_lightning.files.atomic import replacing
+from noc_lightning.inference.calibration import Calibration
 from noc_lightning.inference.report import Entry, shown_boxes
 
 _NOVEL, _KNOWN, _QUIET = "#ffc233", "#2f6fde", "#5d6878"
+_MOST_PLOTTED_NAMES = 60
+_SOFTWARE = "noc-lightning"
 
 
 def draw_entries(entries: Sequence[Entry], path: Path) -> None:
@@ -60,3 +65,36 @@ def plot_rows(rows: Mapping[str, Mapping[str, float]], title: str, path: Path, x
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=min(len(metrics), 5), frameon=False)
     figure.savefig(path, dpi=120)
+
+
+def plot_calibration(calibration: Calibration, thresholds: Mapping[str, float], path: Path) -> None:
+    """A row for each name: its scores in the photos that show it and in those that do not, and its threshold."""
+    counts = calibration.counts(thresholds)
+    names = sorted(counts, key=lambda name: counts[name].right - max(counts[name].shown, counts[name].named))
+    names = names[:_MOST_PLOTTED_NAMES]
+    points: dict[bool, list[tuple[float, int]]] = {True: [], False: []}
+    for findings, shown in zip(calibration.candidates, calibration.truth, strict=True):
+        best = {found.name: found.score for found in sorted(findings, key=lambda found: found.score)}
+        for name in best.keys() & set(names):
+            points[name in shown].append((best[name], names.index(name)))
+
+    figure = Figure((8, 1.6 + 0.28 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    for is_shown, label, colour, marker in ((False, "does not", "#d1495b", "x"), (True, "shows it", _KNOWN, "o")):
+        if points[is_shown]:
+            scores, places = zip(*points[is_shown], strict=True)
+            axes.scatter(scores, places, 24, colour, marker=marker, label=f"the photo {label}")
+    rows = [row for row, name in enumerate(names) if name in thresholds]
+    axes.scatter([thresholds[names[row]] for row in rows], rows, 160, "black", marker="|", label="threshold")
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set(xlabel="score", ylim=(max(len(names), 1) - 0.5, -0.5), title="Each name's scores, the most errors first")
+    axes.grid(axis="y", alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png", dpi=120, metadata={"Software": _SOFTWARE})
+
+
+def check_picture_is_ours(path: Path) -> None:
+    if path.exists() and _SOFTWARE.encode() not in path.read_bytes()[:200]:
+        raise FormatError(path, "is a file that `lightning calibrate` did not write. Choose another --plot.")

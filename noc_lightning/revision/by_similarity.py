@@ -28,7 +28,7 @@ def place_by_similarity(
     nouns = vectors.of(sentence.slots[position].lower() for position in positions)
 
     pairs, must_stand = [], []
-    for item, score, required, detected_as in requests:
+    for item, score, required, detected_as, *_ in requests:
         if any(pair.name == item.name for pair in said):
             continue
         # A name without a vector borrows that of its description, or of what the detector took it for.

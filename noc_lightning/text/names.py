@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.limits import MAX_NAME_CHARACTERS
@@ -21,14 +22,25 @@ class ObjectName:
         description: What to look for in a photo: "a green hiking backpack". By default the name.
         stands_for: A common noun whose place it can take: "backpack".
         plural: By default formed by rule.
+        individual: Whether it is a proper name, which takes no article: "Rex". By default, that holds for a capitalised
+            name whose examples show a pet or a person.
+        examples: Photos of it, as paths, bytes, PIL images or arrays. With any, it is looked for by them alone.
+        counter_examples: Photos of look-alikes that are not to be named.
+        threshold: The least score at which it counts as found; by default the finder's.
     """
 
     name: str
     description: str | None = None
     stands_for: str | None = None
     plural: str | None = None
+    individual: bool | None = None
+    examples: Sequence[Any] = field(default=(), compare=False, repr=False)
+    counter_examples: Sequence[Any] = field(default=(), compare=False, repr=False)
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.examples, list | tuple) and isinstance(self.counter_examples, list | tuple)):
+            raise InputError(f"The examples of {self.name} must be a list of photos, even if there is only one.")
         for text in (self.name, *filter(None, (self.stands_for, self.plural))):
             if not split_words(text):
                 raise InputError(f"{text[:40]!r} is no object name: it has no letter or digit.")
@@ -38,11 +50,17 @@ class ObjectName:
     def written(self, many: bool) -> str:
         return (self.plural or grammar.plural(self.name)) if many and not self.stands_alone else self.name
 
+    def is_spelled_in(self, text: str) -> bool:
+        """Exactly as typed, in the singular or the plural. It may have gained a capital by opening the sentence."""
+        forms = (self.name, self.written(many=True))
+        starts = "|".join(f"[{re.escape(form[0] + form[0].upper())}]{re.escape(form[1:])}" for form in forms)
+        return re.search(rf"(?<!\w)(?:{starts})(?!\w)", text) is not None
+
     @property
     def stands_alone(self) -> bool:
-        """Whether it is a whole noun phrase, before which no article or adjective fits: "the Eiffel Tower"."""
+        """Whether it is a whole noun phrase, before which no article or adjective fits: "Rex", "the Eiffel Tower"."""
         first, *others = self.name.split()
-        return bool(others) and (first.lower() == "the" or first in grammar.ARTICLES)
+        return bool(self.individual or (others and (first.lower() == "the" or first in grammar.ARTICLES)))
 
     @property
     def common_noun(self) -> str:
@@ -51,7 +69,9 @@ class ObjectName:
 
     @property
     def look_for(self) -> str:
-        return self.description or self.name
+        """Its description, or else its name with its kind: "Bengal cat"."""
+        says_kind = self.stands_for is None or head_words(self.stands_for) & set(split_words(self.name))
+        return self.description or (self.name if says_kind else f"{self.name} {self.stands_for}")
 
 
 class NameRequest(NamedTuple):
@@ -59,12 +79,23 @@ class NameRequest(NamedTuple):
 
     Attributes:
         detected_as: The detector's class for the box in which it was found.
+        beside: The detector's classes for the other things in the photo.
+        is_subject: It was found in the whole photo, or in a large part of it.
+        is_optional: It comes from a long list, and is written only if it improves the caption.
     """
 
     object: ObjectName
     score: float
     required: bool = False
     detected_as: str | None = None
+    beside: tuple[str, ...] = ()
+    is_subject: bool = False
+    is_optional: bool = False
+
+
+def name_key(name: str) -> str:
+    """One spelling for a name, however it was typed. macOS stores a folder's accents apart from their letters."""
+    return normalize("NFC", " ".join(name.split())).lower()
 
 
 def inflections(name: str) -> list[tuple[str, ...]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from noc_lightning.core.limits import MAX_NAME_CHARACTERS
 from noc_lightning.text import grammar
 from noc_lightning.text.names import Mentions, ObjectName, head_words, name_words
 from noc_lightning.text.tagging import BUILT_IN, head_nouns, tag, usual_tag
@@ -48,6 +49,7 @@ class Sentence:
                 self.nouns.append(position)
         self._added_articles: dict[int, str] = {}
         self._ending = ""
+        self._groups: dict[int, list[ObjectName]] = {}
 
     def names(self, name: str) -> bool:
         """Whether the sentence names the object already, if only by its last word."""
@@ -57,6 +59,9 @@ class Sentence:
         """Whether this slot is the object's name, its plural, or half of it."""
         words = split_words(self.slots[position])
         return bool(words) and name_words(name).issuperset(words)
+
+    def follows_comma(self, position: int) -> bool:
+        return "," in self._gaps[position]
 
     def is_plural(self, position: int) -> bool:
         """By the words before the noun ("two", "a") or, where those do not tell, by its form."""
@@ -71,6 +76,10 @@ class Sentence:
             start: The first word that gives way. By default that is a modifier of the old noun, as in "tennis ball".
         """
         opener, many = grammar.phrase_opener(self.words, position), self.is_plural(position)
+        if many:
+            self._groups.setdefault(position, []).append(item)
+            if item.stands_alone or len(self._groups[position]) > 1:
+                item = self._as_group(position, is_pair=opener >= 0 and self.words[opener] == "two")
         if start is None:
             before = position - 1
             is_modifier = opener < before and before not in self.nouns
@@ -80,6 +89,11 @@ class Sentence:
         if not (many or has_determiner or _takes_no_article(item)):
             self._added_articles[opener + 1] = "a"  # the old word needed none: "with food", but "with a bottle"
         self._mend_article(opener if has_determiner else opener + 1)
+
+    def replace_modifier(self, start: int, end: int, item: ObjectName) -> None:
+        """Put the name in the place of words that describe the next noun: "a juice box"."""
+        self._write(start, end, item, many=False, is_modifier=True)
+        self._mend_article(start - 1)
 
     def replace_mentions(self, stand_in: ObjectName, item: ObjectName) -> None:
         """Where search has forced a stand-in for the name, or the name itself, write the name in the right number.
@@ -97,13 +111,14 @@ class Sentence:
             self._write(start, end, item, many, is_modifier)
             self._mend_article(start - 1)
 
-    def append(self, item: ObjectName) -> None:
-        """For a name that fits no word: "... with a kite"."""
+    def append(self, item: ObjectName, joint: str | None = None) -> None:
+        """For a name that fits no word: "... with a kite", or with another `joint`, such as "next to"."""
         for position in reversed(range(len(self.slots))):
             if self._ending or (self.slots[position] and self.slots[position].lower() not in grammar.FUNCTION_WORDS):
                 break
             self.slots[position] = ""  # a caption that ends on "next to a"
-        joint = "and" if self._ending or "with" in self.slots else "with" if any(self.slots) else ""
+        if joint is None or self._ending or not any(self.slots):
+            joint = "and" if self._ending or "with" in self.slots else "with" if any(self.slots) else ""
         self._ending = " ".join(filter(None, [self._ending, joint, with_article(item)]))
 
     def mend_articles(self) -> None:
@@ -135,12 +150,22 @@ class Sentence:
                 changes.append(Replacement(position, old, new))
         return [*changes, Replacement(len(self.words), "", self._ending)] if self._ending else changes
 
+    def _as_group(self, position: int, is_pair: bool) -> ObjectName:
+        """For "two dogs": "Rex and Mochi", or "Rex and another dog"."""
+        *members, last = map(with_article, self._groups[position])
+        if not members:
+            noun = self.words[position]
+            members, last = [last], f"another {grammar.singular(noun)}" if is_pair else f"other {noun}"
+        return ObjectName(f"{', '.join(members)} and {last}"[:MAX_NAME_CHARACTERS], individual=True)
+
     def _write(self, start: int, end: int, item: ObjectName, many: bool, is_modifier: bool = False) -> None:
         """Fill the last of these slots with the name, and empty the others and whatever cannot stand before it."""
         opener = grammar.phrase_opener(self.words, start)
         has_determiner = opener >= 0 and self.tags[opener] in _DETERMINER_TAGS
         if item.stands_alone:
             start = opener if has_determiner else opener + 1
+            if opener > 0 and self.words[opener] == "of" and grammar.wants_plural(self.words, end - 1):
+                start = max(grammar.phrase_opener(self.words, opener - 1), 0)  # "a group of" goes too
         elif has_determiner and self.words[opener] in ("a", "an") and _takes_no_article(item) and not is_modifier:
             self.slots[opener] = ""
         possessive = re.search(r"['’]s$", self.slots[end - 1])

@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
+WORD = re.compile(
+    r"{0}(?:['’-]{0})*".format(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
+)  # accents may be marks of their own
 
 
 def split_words(text: str) -> list[str]:

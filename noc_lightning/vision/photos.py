@@ -2,7 +2,9 @@
 
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -10,7 +12,7 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from noc_lightning.core.errors import InputError, PhotoError, first_line
 from noc_lightning.core.limits import MAX_PIXELS
 
-PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray
+PhotoLike = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"}
@@ -25,24 +27,46 @@ def is_photo_name(name: str) -> bool:
     return not name.startswith(".") and os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
 
 
+def is_skipped_folder(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
 def find_photos(folder: Path) -> list[Path]:
     """The photos in a folder and below it, sorted."""
     found = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+        folders[:] = [name for name in folders if not is_skipped_folder(name)]
         found += [Path(parent, name) for name in names if is_photo_name(name)]
     return sorted(found)
+
+
+def is_one_photo(photos: object) -> bool:
+    """As against a list of them."""
+    is_named = isinstance(photos, str | os.PathLike | bytes | bytearray | memoryview | Image.Image)
+    return is_named or hasattr(photos, "__array__") or hasattr(photos, "read")
 
 
 def load_photo(photo: PhotoLike, rotation: int = 0) -> Image.Image:
     """An upright 8-bit RGB picture, at most 2,048 pixels a side.
 
     Args:
-        photo: A path, a PIL image, or an array of (height, width) or (height, width, 1, 3 or 4).
+        photo: A path, a file's bytes, an open file, a PIL image, or an array of (height, width[, 1, 3 or 4]).
         rotation: Degrees to turn it counterclockwise.
     """
     if isinstance(photo, Image.Image):
-        return _as_seen(ImageOps.exif_transpose(photo), rotation)
+        try:
+            return _as_seen(ImageOps.exif_transpose(photo), rotation)
+        except OSError as error:  # Pillow reads a file's pixels only now
+            raise PhotoError("The given image", f"cannot be read ({first_line(error)}).") from error
+    if isinstance(photo, bytes | bytearray | memoryview):
+        return decode_photo(io.BytesIO(photo), "The given bytes", rotation)
+    if hasattr(photo, "read"):
+        name, content = getattr(photo, "name", "The given file"), None
+        with suppress(UnicodeDecodeError):
+            content = photo.read()
+        if not isinstance(content, bytes):
+            raise PhotoError(name, "is open as text. Open it with mode 'rb'.")
+        return decode_photo(io.BytesIO(content), name, rotation)
     if isinstance(photo, str | os.PathLike):
         return decode_photo(Path(photo), photo, rotation)
     return _as_seen(_from_array(np.asarray(photo)), rotation)
@@ -121,6 +145,6 @@ def _from_array(values: np.ndarray) -> Image.Image:
         values = values[..., 0]
     if values.dtype.kind not in "buif" or not values.size or not (values.ndim == 2 or values.shape[2:] in ((3,), (4,))):
         raise InputError(
-            f"A photo is a path, a PIL image or a (height, width, 3) array, not {values.dtype} {values.shape}."
+            f"A photo is a path, bytes, a file, a PIL image or an array of pixels, not {values.dtype} {values.shape}."
         )
     return _to_eight_bits(values)

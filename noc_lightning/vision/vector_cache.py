@@ -30,8 +30,7 @@ class VectorCache:
         self._folder = cache_folder() / kind / f"v{VERSION}-{_digest(json.dumps(settings, sort_keys=True))}"
         self._known: dict[str, Tensor] = {}
 
-    def get(self, keys: Sequence[str], encode: Callable[[list[str]], Sequence[Tensor] | Tensor]) -> list[Tensor]:
-        """`encode` is given the keys that are new, and returns one tensor for each."""
+    def missing(self, keys: Sequence[str]) -> list[str]:
         missing = []
         for key in dict.fromkeys(keys):
             if key not in self._known:
@@ -39,6 +38,11 @@ class VectorCache:
                     self._known[key] = torch.from_numpy(np.load(self._file(key)))
                 except (OSError, ValueError, EOFError):  # absent, or damaged and so made again
                     missing.append(key)
+        return missing
+
+    def get(self, keys: Sequence[str], encode: Callable[[list[str]], Sequence[Tensor] | Tensor]) -> list[Tensor]:
+        """`encode` is given the keys that are new, and returns one tensor for each."""
+        missing = self.missing(keys)
         with progress(len(missing), f"Encoding {self.kind}, once", shown=len(missing) > self.at_once) as bar:
             for start in range(0, len(missing), self.at_once):
                 chunk = missing[start : start + self.at_once]

@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 import noc_lightning as noc
+from noc_lightning.vision.finders import Finder
 from tests.helpers import EXPERIMENTS, arguments_for, read, write
 
 VARIANTS = ("primary", "full")
@@ -73,7 +74,7 @@ def test_either_kind_of_finder(caption, photos, tiny, finder):
 
 def test_wrong_calls(caption, photos, tmp_path):
     assert caption(tmp_path / "absent.jpg").refused("absent.jpg")
-    assert caption(photos, "--output", tmp_path / "out.csv").refused(".json or .jsonl")
+    assert caption(photos, "--output", tmp_path / "out.txt").refused(".json or .jsonl or .csv")
     assert caption(photos, "--objects", "absent.txt").refused("absent.txt")
     assert caption(photos, "--objects", "okapi", "--finder", photos).refused("Cannot load the model")
     assert caption(photos, "--output", write(tmp_path / "notes.jsonl", '{"mine": 1}\n')).refused("did not write")
@@ -111,11 +112,12 @@ def test_the_analyses_of_a_split(analyze):
 
 
 def test_naming_a_folder_per_class(analyze, demo, tmp_path, monkeypatch):
-    def find(self, photos, proposals, queries):
-        goldfish = noc.Detections(["goldfish"], [1], [(0, 0, 1, 1)])
-        return [noc.Detections() if "zebra" in boxes.names else goldfish for boxes in proposals]
+    class FindsGoldfish(Finder):
+        def find(self, photos, proposals, queries):
+            goldfish = noc.Detections(["goldfish"], [1], [(0, 0, 1, 1)])
+            return [noc.Detections() if "zebra" in boxes.names else goldfish for boxes in proposals]
 
-    monkeypatch.setattr(noc.Captioner, "finder", type("Finds", (), {"find": find})())
+    monkeypatch.setattr("noc_lightning.inference.naming.finder_named", lambda *_: FindsGoldfish())
     for name, number in (("zebra", 1), ("n01443537", 2)):
         shutil.copy(demo / f"images/{number:06d}.png", write(tmp_path / "classes" / name / "1.png", b""))
     rows = analyze("naming", f"--photos={tmp_path}/classes")

@@ -12,6 +12,7 @@ from noc_lightning.data.formats.caption_files import read_caption_file
 from noc_lightning.data.formats.detections import DetectionsFile
 from noc_lightning.data.formats.names import read_names
 from noc_lightning.data.formats.region_features import RegionFiles
+from noc_lightning.data.formats.results import read_results
 from noc_lightning.data.formats.splits import read_held_out_split, read_karpathy
 from noc_lightning.data.open_images_folder import OpenImagesFolder
 from noc_lightning.text.catalog import COCO_CLASSES
@@ -174,7 +175,7 @@ JSON = st.recursive(
 @given(JSON)
 def test_any_json_is_read_or_refused_with_the_files_name(tmp_path, content):
     path = write(tmp_path / "any.json", json.dumps(content))
-    readers = [coco.read_captions, coco.read_instances, coco.read_results, read_caption_file, read_karpathy]
+    readers = [coco.read_captions, coco.read_instances, read_results, read_caption_file, read_karpathy]
     readers += [read_held_out_split, read_names, open_images.read_parents, lambda p: DetectionsFile(p, COCO_CLASSES)]
     for reader in readers:
         try:

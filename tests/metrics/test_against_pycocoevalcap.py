@@ -8,7 +8,8 @@ from pycocoevalcap.bleu.bleu import Bleu as TheirBleu
 from pycocoevalcap.cider.cider import Cider as TheirCider
 from pycocoevalcap.rouge.rouge import Rouge as TheirRouge
 
-from noc_lightning.data.formats.coco import read_captions, read_results
+from noc_lightning.data.formats.coco import read_captions
+from noc_lightning.data.formats.results import read_results
 from noc_lightning.metrics import CiderScorer, Meteor
 from noc_lightning.metrics.base import Corpus, Sample
 from noc_lightning.metrics.suite import Suite

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import noc_lightning as noc
-from noc_lightning.core.parts import constructor_arguments
+from noc_lightning.core.parts import _arguments_by_class
 from noc_lightning.core.specs import named_classes
 from noc_lightning.data.extraction import Extractor
 from tests.helpers import EXPERIMENTS, ParsingOnly, read, trainer
@@ -111,9 +111,9 @@ def encoder_with_a_new_argument(monkeypatch):
         released(self, name, pretrained, size)
 
     monkeypatch.setattr(noc.TimmEncoder, "__init__", constructor)
-    constructor_arguments.cache_clear()
+    _arguments_by_class.cache_clear()
     yield
-    constructor_arguments.cache_clear()
+    _arguments_by_class.cache_clear()
 
 
 def test_an_argument_that_the_release_lacked_counts_as_its_default(release, encoder_with_a_new_argument, monkeypatch):

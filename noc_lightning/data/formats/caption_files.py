@@ -3,16 +3,18 @@
 import os
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core.messages import a_few, warn
 from noc_lightning.data.formats import coco, fields
 from noc_lightning.data.formats.detections import FILE_TITLES
+from noc_lightning.data.matching import PhotoIndex
 from noc_lightning.data.records import Record
 from noc_lightning.files.tables import read_table, simplify_title
-from noc_lightning.files.text import decode, read_json, read_json_lines, read_lines
+from noc_lightning.files.text import decode, read_json, read_json_lines, read_lines, read_text
 from noc_lightning.vision.photos import find_photos, is_photo_name
 
 _COLUMNS = {
@@ -29,8 +31,28 @@ class CaptionRow(NamedTuple):
     id: int | str | None = None
 
 
-def read_caption_file(path: Path) -> list[CaptionRow]:
-    """One row a photo, in the file's order."""
+def read_captions_of(photos: Sequence[str], source: Path) -> dict[str, list[str]]:
+    """The photos' captions as they were typed, from a file, or from a folder with a `.txt` for each photo."""
+    if source.is_dir():
+        paths = sorted(source.rglob("[!.]*.txt"))
+        rows = [
+            CaptionRow(path.relative_to(source).with_suffix("").as_posix(), [read_text(path).strip()]) for path in paths
+        ]
+    else:
+        rows = read_caption_file(source, as_typed=True)
+    index, captions = PhotoIndex(photos), dict[str, list[str]]()
+    for row in rows:
+        if any(row.captions) and (photo := index.find(row.file, source)):
+            captions.setdefault(photo, []).extend(row.captions)
+    if not captions:
+        raise FormatError(source, f"has a caption for none of the photos, which are {a_few(photos)}")
+    if without := [photo for photo in photos if photo not in captions]:
+        warn(f"Left out {len(without):,} photos that {source} has no caption for: {a_few(without)}")
+    return {photo: captions[photo] for photo in photos if photo in captions}
+
+
+def read_caption_file(path: Path, as_typed: bool = False) -> list[CaptionRow]:
+    """One row a photo, in the file's order. Unless `as_typed`, each caption is put on one line with single spaces."""
     suffix = path.suffix.lower()
     rows: list[tuple[int | None, dict[str, Any]]]
     if suffix == ".json":
@@ -38,7 +60,7 @@ def read_caption_file(path: Path) -> list[CaptionRow]:
         if not isinstance(content, list):
             return [
                 CaptionRow(p.file_name or str(p.id), list(filter(None, p.captions)), None, p.id)
-                for p in coco.read_captions(path).values()
+                for p in coco.read_captions(path, as_typed).values()
             ]
         rows = [(None, _by_our_names(row, path, None)) for row in content]
     elif suffix in (".jsonl", ".ndjson"):
@@ -55,7 +77,7 @@ def read_caption_file(path: Path) -> list[CaptionRow]:
         if split and photo.split != split:
             raise FormatError(path, f"the rows of {file} give it different splits.", line)
         texts = row["caption"] if isinstance(row["caption"], list) else [row["caption"] or ""]
-        photo.captions.extend(filter(None, (fields.caption(text, path, file) for text in texts)))
+        photo.captions.extend(filter(None, (fields.caption(text, path, file, as_typed) for text in texts)))
     return list(photos.values())
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from noc_lightning.core.errors import FormatError
 from noc_lightning.data.formats import fields
 from noc_lightning.data.records import PhotoId, id_key
-from noc_lightning.files.text import PathLike, parse_json, read_json, read_json_lines, read_text
+from noc_lightning.files.text import PathLike, read_json
 from noc_lightning.text.catalog import COCO_CLASSES, caption_name
 from noc_lightning.vision.detections import Detections, GivenDetections
 
@@ -30,7 +30,7 @@ class Instances:
     labels: dict[str, list[str]]
 
 
-def read_captions(path: PathLike) -> dict[str, CocoPhoto]:
+def read_captions(path: PathLike, as_typed: bool = False) -> dict[str, CocoPhoto]:
     """Photos by `id_key`. Either `images` or `annotations` may be absent, and a bare list is the annotations."""
     content = read_json(path)
     annotations = content if isinstance(content, list) else fields.optional(content, "annotations")
@@ -39,7 +39,7 @@ def read_captions(path: PathLike) -> dict[str, CocoPhoto]:
         raise FormatError(path, "is no COCO captions file: it has neither 'annotations' nor 'images'.")
     for row in fields.listed(annotations or [], path, "'annotations'"):
         photo_id = fields.photo_id(fields.get(row, "image_id", path, "an annotation"), path)
-        text = fields.caption(fields.get(row, "caption", path, "an annotation"), path, f"photo {photo_id}")
+        text = fields.caption(fields.get(row, "caption", path, "an annotation"), path, f"photo {photo_id}", as_typed)
         if (key := id_key(photo_id)) not in photos:
             photos[key] = CocoPhoto(photo_id)
         photos[key].captions.append(text)
@@ -77,27 +77,6 @@ def read_detections(path: PathLike, classes: Mapping[int, str]) -> tuple[dict[st
     found = {key: GivenDetections(Detections(*zip(*rows, strict=True)), True) for key, rows in by_photo.items()}
     by_name = {photo.file_name: found[key] for key, photo in photos.items() if photo.file_name and key in found}
     return found | by_name, classes
-
-
-def read_results(path: PathLike) -> dict[str, str]:
-    """One caption a photo, by `id_key`, from COCO's results list or the same rows as JSON Lines."""
-    text = read_text(path)
-    if str(path).lower().endswith(".jsonl"):
-        rows = [row for _, row in read_json_lines(path)]
-    else:
-        rows = parse_json(text, path)
-        rows = fields.optional(rows, "annotations") or rows
-    results: dict[str, str] = {}
-    for row in fields.listed(rows, path, 'results (as in [{"image_id": 42, "caption": "a dog"}])'):
-        photo_id = fields.photo_id(fields.get(row, "image_id", path, "a result"), path)
-        if id_key(photo_id) in results:
-            raise FormatError(path, f"photo {photo_id} has two results. Keep one.")
-        results[id_key(photo_id)] = fields.caption(
-            fields.get(row, "caption", path, "a result"), path, f"photo {photo_id}"
-        )
-    if not results:
-        raise FormatError(path, "holds no results.")
-    return results
 
 
 def _photos(content: Any, path: PathLike) -> dict[str, CocoPhoto]:

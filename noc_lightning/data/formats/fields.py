@@ -47,14 +47,15 @@ def split(value: Any, path: PathLike, line: int | None = None) -> str:
     return _SPLITS[written]
 
 
-def caption(value: Any, path: PathLike, owner: object) -> str:
-    """The caption on one line, with single spaces."""
+def caption(value: Any, path: PathLike, owner: object, as_typed: bool = False) -> str:
+    """The caption on one line and with single spaces, unless it is wanted `as_typed`."""
     if not isinstance(value, str):
         raise FormatError(path, f"the caption of {owner} is not text: {str(value)[:60]}")
     if len(value) > MAX_CAPTION_CHARACTERS:
         raise FormatError(path, f"the caption of {owner} has more than {MAX_CAPTION_CHARACTERS:,} characters.")
     # JSON can spell half of a surrogate pair, which nothing downstream can encode.
-    return " ".join(value.encode(errors="replace").decode().split())
+    text = value.encode(errors="replace").decode()
+    return text if as_typed else " ".join(text.split())
 
 
 def class_name(value: Any, path: PathLike) -> str:

@@ -30,6 +30,32 @@ weapon"""
 _CATEGORIES = frozenset(name.strip() for name in _BROAD.split(","))
 
 
+# What other lists call some of COCO's classes.
+_OTHER_NAMES = {
+    "airplane": ("aeroplane", "plane"),
+    "cell phone": ("mobile phone", "phone"),
+    "couch": ("sofa",),
+    "cow": ("cattle",),
+    "donut": ("doughnut",),
+    "frisbee": ("flying disc",),
+    "hair drier": ("hair dryer",),
+    "keyboard": ("computer keyboard",),
+    "microwave": ("microwave oven",),
+    "motorcycle": ("motorbike",),
+    "mouse": ("computer mouse",),
+    "potted plant": ("houseplant",),
+    "refrigerator": ("fridge",),
+    "remote": ("remote control",),
+    "skis": ("ski",),
+    "tv": ("television",),
+}
+
+
+def names_of_class(name: str) -> tuple[str, ...]:
+    """A detector's class by all its usual names. Its own comes last: elsewhere a "mouse" is the animal."""
+    return (*_OTHER_NAMES.get(name, ()), name)
+
+
 def is_general(name: str) -> bool:
     """Whether the nocaps baselines count this class as too general to force into a caption."""
     return name.lower() in _GENERAL_CLASSES or name.lower().startswith("human ")
@@ -38,6 +64,12 @@ def is_general(name: str) -> bool:
 def is_too_broad(name: str) -> bool:
     """Whether a built-in list's class is general, or a category that captions do not use, such as "carnivore"."""
     return is_general(name) or name.lower() in _CATEGORIES
+
+
+def is_living(name: str) -> bool:
+    """Whether a class of Open Images or COCO is an animal or a person."""
+    classes = {name, *open_images_ancestors().get("cattle" if name == "cow" else name, ())}
+    return not classes.isdisjoint(("animal", "person"))
 
 
 def caption_name(label: str) -> str:
@@ -77,12 +109,17 @@ def ancestors_by_name(parents: Mapping[str, Collection[str]], names: Mapping[str
 
 
 @cache
-def imagenet_classes() -> dict[str, str]:
-    """The first name of each of the thousand synsets, by WordNet id."""
+def imagenet_labels() -> dict[str, str]:
+    """The first name of each of the thousand synsets, with its capitals, by WordNet id."""
     from timm.data import ImageNetInfo
 
     info = ImageNetInfo()
-    return {wnid: caption_name(info.label_name_to_description(wnid).split(",")[0]) for wnid in info.label_names()}
+    return {wnid: info.label_name_to_description(wnid).split(",")[0].strip() for wnid in info.label_names()}
+
+
+@cache
+def imagenet_classes() -> dict[str, str]:
+    return {wnid: caption_name(label) for wnid, label in imagenet_labels().items()}
 
 
 _LISTS: dict[str, Callable[[], Mapping[Any, str]]] = {

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Self
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from noc_lightning.text.catalog import COCO_CLASSES, is_too_broad, open_images_classes
-from noc_lightning.vision.detections import WHOLE_PHOTO, Detections, crop_box
+from noc_lightning.text.names import ObjectName
+from noc_lightning.vision.detections import Detections
 from noc_lightning.vision.finders.base import PROMPT, Finder
+from noc_lightning.vision.finders.finding import RUNNERS_UP, Finding, Match
+from noc_lightning.vision.finders.views import Views, embed_views
 from noc_lightning.vision.image_text import ImageTextModel
 from noc_lightning.vision.vector_cache import VectorCache
 
+_MIN_BOX_SCORE = 0.5
+
 
 @cache
-def _everyday_classes() -> tuple[str, ...]:
+def everyday_classes() -> tuple[str, ...]:
     """What a view may really show. A broad class would take the votes of the specific ones under it."""
     classes = [name for name in (*open_images_classes().values(), *COCO_CLASSES.values()) if not is_too_broad(name)]
     return tuple(dict.fromkeys([*classes, "person", "man", "woman", "boy", "girl", "building", "tree", "plant"]))
@@ -49,22 +54,50 @@ class ScoringFinder(Finder):
     def find(
         self, photos: Sequence[Image.Image], proposals: Sequence[Detections], queries: Sequence[str]
     ) -> list[Detections]:
-        texts = self._queries_and_rivals(tuple(queries))
-        views = [self._views(found) for found in proposals]
-        crops = []
-        for photo, boxes in zip(photos, views, strict=True):
-            crops += [photo.crop(crop_box(box, photo.size)) for box in boxes]
-        votes = (self.model.scale * self.model.embed_images(crops).cpu() @ texts.T).softmax(dim=1)[:, : len(queries)]
+        views = list(map(Views, photos, proposals))
+        boxes = [photo.boxes(self.boxes, _MIN_BOX_SCORE, self.min_area) for photo in views]
         results = []
-        for boxes, photo_votes in zip(views, votes.split([len(boxes) for boxes in views]), strict=True):
-            scores, view = photo_votes.max(dim=0)
-            results.append(Detections(queries, scores.numpy(), boxes[view.numpy()]).best(None, self.threshold))
+        for photo_boxes, vectors in zip(boxes, embed_views(self.model, views, boxes), strict=True):
+            scores, view = self._votes(vectors, queries).max(dim=0)
+            results.append(Detections(queries, scores.numpy(), photo_boxes[view.numpy()]).best(None, self.threshold))
         return results
 
-    def _views(self, proposals: Detections) -> np.ndarray:
-        boxes = proposals.best(None, 0.5, self.min_area)
-        smaller = [box for box, area in zip(boxes.boxes, boxes.areas, strict=True) if area < 0.8]
-        return np.array([WHOLE_PHOTO, *smaller[: self.boxes]], np.float32)
+    def findings(self, photos: Sequence[Views], items: Sequence[ObjectName]) -> list[list[Finding]]:
+        """For each view of each photo, the names that it votes for."""
+        by_query: dict[str, list[ObjectName]] = {}
+        for item in items:
+            by_query.setdefault(item.look_for.lower(), []).append(item)
+        alike = list(by_query.values())
+        boxes = [photo.boxes(self.boxes, _MIN_BOX_SCORE, self.min_area) for photo in photos]
+        results: list[list[Finding]] = []
+        for photo_boxes, vectors in zip(boxes, embed_views(self.model, photos, boxes), strict=True):
+            best = self._votes(vectors, list(by_query)).topk(min(RUNNERS_UP + 1, len(alike)))
+            results.append([])
+            for box, vector, scores, rows in zip(photo_boxes, vectors, *(part.tolist() for part in best), strict=True):
+                matches = []
+                for row, score in zip(rows, scores, strict=True):
+                    matches += [Match(item, score) for item in alike[row]]
+                results[-1].append(Finding.by_name(matches, box, self.threshold, vector))
+        return results
+
+    def prepare(self, items: Sequence[ObjectName]) -> None:
+        """Encode the names now, and not with the first photo."""
+        self._queries_and_rivals(tuple(dict.fromkeys(item.look_for.lower() for item in items)))
+
+    def similarities(self, name: str, words: Sequence[str]) -> list[float]:
+        """Cosines after the mean of everyday names is taken away. All names are near each other in the space itself."""
+        centre = self.text_vectors(list(COCO_CLASSES.values())[::2]).mean(dim=0)
+        vectors = normalize(self.text_vectors([name, *words]) - centre, dim=1)
+        return (vectors[1:] @ vectors[0]).tolist()
+
+    def nearest(self, picture: Tensor, names: Sequence[str]) -> str:
+        """The name that fits a picture's vector best."""
+        return names[int((self.text_vectors(names) @ picture).argmax())]
+
+    def _votes(self, vectors: Tensor, queries: Sequence[str]) -> Tensor:
+        """softmax(scale x cosines) over the queries and their rivals: (views, width) -> (views, queries)."""
+        texts = self._queries_and_rivals(tuple(queries))
+        return (self.model.scale * vectors @ texts.T).softmax(dim=1)[:, : len(queries)]
 
     def _queries_and_rivals(self, queries: tuple[str, ...]) -> Tensor:
         """(queries + rivals, width). Batch after batch asks for the same ones."""
@@ -72,7 +105,7 @@ class ScoringFinder(Finder):
             asked = {query.lower() for query in queries}
             self._last = (
                 queries,
-                self.text_vectors([*queries, *(name for name in _everyday_classes() if name not in asked)]),
+                self.text_vectors([*queries, *(name for name in everyday_classes() if name not in asked)]),
             )
         return self._last[1]
 

@@ -1,0 +1,83 @@
+"""`lightning calibrate`: how well each name is found in your photos, and a threshold for each."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from noc_lightning.cli.arguments import Parser
+from noc_lightning.cli.caption import list_photos, load_batches
+from noc_lightning.core.defaults import DEFAULT_FINDER
+from noc_lightning.core.errors import FormatError
+from noc_lightning.core.messages import say
+from noc_lightning.data.formats.thresholds import check_replaceable, thresholds_path, write_thresholds
+from noc_lightning.data.formats.truth import read_truth
+from noc_lightning.files.atomic import check_writable
+from noc_lightning.inference.requests import read_requests
+
+if TYPE_CHECKING:
+    from noc_lightning.inference.calibration import Calibration
+
+
+def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
+    parser = Parser(command, "Measure how well each name is found, and save thresholds that `caption` then uses.")
+    parser.add_argument(
+        "photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER", help="other photos than the examples"
+    )
+    parser.add_argument("--objects", required=True, help="as for `lightning caption`")
+    parser.add_argument(
+        "--truth", required=True, type=Path, metavar="TABLE", help="with the columns file and name; empty for none"
+    )
+    parser.add_argument("--plot", type=Path, metavar="OUT.png", help="by default beside the truth table")
+    parser.add_argument("--finder", default=DEFAULT_FINDER, metavar="MODEL", help="as for `lightning caption`")
+    parser.add_argument("--device", help="such as cpu or cuda:1; by default a GPU if there is one")
+    return parser.parse_intermixed_args(parser.spelled(arguments))
+
+
+def run(command: str, arguments: list[str]) -> int:
+    options = _parse(command, arguments)
+    asked, _ = read_requests(options.objects, (), finder=None)
+    truth = read_truth(options.truth, list_photos(options.photos), [item.name for item in asked])
+    saved, plot = thresholds_path(options.objects), options.plot or options.truth.with_suffix(".calibration.png")
+    check_replaceable(saved)
+    check_writable(plot)
+    if plot.suffix.lower() != ".png":
+        raise FormatError(plot, "must end in .png.")
+
+    from noc_lightning.inference.calibration import Calibration
+    from noc_lightning.inference.naming import Naming
+    from noc_lightning.inference.pictures import check_picture_is_ours, plot_calibration
+
+    check_picture_is_ours(plot)
+    naming = Naming.for_pretrained(options.finder, None, options.device)
+    asked = naming.prepare(asked)
+    candidates, shown, unreadable = [], [], list[str]()
+    for batch in load_batches(list(truth), 8, unreadable):
+        photos = list(batch.values())
+        candidates += naming.candidates(photos, naming.detect(photos), asked)
+        shown += [truth[file] for file in batch]
+
+    calibration = Calibration(naming, candidates, shown)
+    thresholds = calibration.thresholds()
+    _print(calibration, thresholds)
+    plot_calibration(calibration, thresholds, plot)
+    write_thresholds(saved, options.finder, thresholds)
+    say(f"Wrote {plot}, and {saved}, which `lightning caption --objects {options.objects}` now uses.")
+    return 2 if unreadable else 0
+
+
+def _print(calibration: "Calibration", thresholds: dict[str, float]) -> None:
+    from noc_lightning.metrics.tables import percent, print_table
+
+    before, after = calibration.counts({}), calibration.counts(thresholds)
+    names = list(after | before)
+    columns = {"photos": {name: str((after | before)[name].shown) for name in names}}
+    for title, counts in (("before", before), ("now", after)):
+        columns[f"precision {title}"] = {n: percent(c.precision) for n, c in counts.items() if c.precision is not None}
+        columns[f"recall {title}"] = {n: percent(c.recall) for n, c in counts.items() if c.recall is not None}
+    columns["threshold"] = {name: f"{thresholds[name]:.3f}" for name in names if name in thresholds}
+    print_table(columns, "name")
+    print("The figures for now are from the photos that the thresholds were chosen on, so they lean high.")
+    confused = calibration.confusions(thresholds).most_common()
+    print("\nWhat is still confused (shown -> named):" if confused else "\nNothing is confused.")
+    for (shown, named), count in confused:
+        print(f"  {count:>4} x  {shown} -> {named}")

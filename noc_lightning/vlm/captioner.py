@@ -1,0 +1,160 @@
+"""A pretrained model as a captioner that takes names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Literal
+
+import torch
+from PIL import Image
+
+from noc_lightning.core.errors import InputError
+from noc_lightning.decoding.forcing import ForcedName, choose_stand_ins, write_names
+from noc_lightning.decoding.scoring import token_scores
+from noc_lightning.decoding.search import Search
+from noc_lightning.decoding.stepper import Alphabet
+from noc_lightning.revision.by_likelihood import Judge, Placement, Revised, add_unplaced, revise
+from noc_lightning.revision.placement_trace import PlacementTrace
+from noc_lightning.revision.places import Compare
+from noc_lightning.text.names import Mentions, NameRequest, ObjectName
+from noc_lightning.text.sentence import with_article
+from noc_lightning.text.tidying import whole_sentence
+from noc_lightning.vlm.model import PretrainedModel
+from noc_lightning.vlm.stepper import DecoderStepper
+from noc_lightning.vlm.tokens import OneSentence
+
+Way = Literal["revision", "search", "hint"]
+
+_MAX_LENGTH = 40
+_SCORED_AT_ONCE = 32
+_CONSTRAINED_BEAMS = 2
+_SPARE_TOKENS = 6  # in a constrained search, beyond the draft's and the names' own
+_LEAST_TOKEN_SCORE = -30.0  # so that one token that cannot be written does not make all candidates equal
+
+
+@dataclass
+class PretrainedCaptioner:
+    """It lets the model write a draft undisturbed, and then gets the names in.
+
+    Attributes:
+        ways: By `revision` of the draft; by constrained `search`, which beside revision is for the names that fit no
+            noun; by a `hint` in the prompt. docs/pretrained.md has what each does to the sentence.
+    """
+
+    model: PretrainedModel
+    beam_size: int = 1
+    ways: Sequence[Way] = ("revision",)
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    def write(
+        self, photos: Sequence[Image.Image], requests: Sequence[Sequence[NameRequest]], compares: Sequence[Compare]
+    ) -> list[tuple[str, PlacementTrace]]:
+        # 1. Read the photos and the prompt once, and write the drafts.
+        prompts = self.model.begin(photos, list(map(self._hint, requests)))
+        alphabet, everyone = self._alphabet(prompts), range(len(photos))
+        found = Search(_MAX_LENGTH, self.beam_size)(self._stepper(prompts, everyone), len(photos), alphabet)
+        drafts = [self._text(tokens, is_cut=len(tokens) == _MAX_LENGTH) for tokens in found]
+
+        # 2. Put each name in the place of the noun that it refines.
+        if "revision" in self.ways:
+            revised = revise(drafts, requests, compares, partial(self._likelihoods, prompts), "search" not in self.ways)
+        else:
+            revised = list(map(_as_drafted, drafts, requests))
+
+        # 3. Where a name has no such place, write again with the names as constraints.
+        if "search" in self.ways and (rows := [row for row in everyone if revised[row].unplaced]):
+            room = max(len(found[row]) for row in rows) + _SPARE_TOKENS
+            self._search(prompts, rows, [revised[row] for row in rows], [requests[row] for row in rows], room)
+
+        results = []
+        for draft, result in zip(drafts, revised, strict=True):
+            add_unplaced(result)
+            if "hint" in self.ways:
+                result.placements = [p._replace(way="hint") if p.way == "draft" else p for p in result.placements]
+            results.append((result.text, PlacementTrace(draft, result.placements)))
+        return results
+
+    def judge(self, photos: Sequence[Image.Image]) -> Judge:
+        """For captions from elsewhere. The photos are read only if a name has several places to choose from."""
+        return lambda sentences: self._likelihoods(self.model.begin(photos), sentences)
+
+    def _search(
+        self,
+        prompts: DecoderStepper,
+        rows: list[int],
+        revised: list[Revised],
+        requests: list[Sequence[NameRequest]],
+        room: int,
+    ) -> None:
+        tokens, forced = self.model.tokens, list(map(self._to_force, revised, requests))
+        constraints = [[name.constraint(tokens) for name in names] for names in forced]
+        room += max(sum(len(forms[0]) for forms in wanted) for wanted in constraints)
+        search = Search(room, max(self.beam_size, _CONSTRAINED_BEAMS), length_penalty=0.5, repeat_penalty=2.0)
+        found = search(self._stepper(prompts, rows), len(rows), self._alphabet(prompts), constraints)
+        for result, names, caption in zip(revised, forced, found, strict=True):
+            text = write_names(self._text(caption), names)
+            if all(name.item.is_spelled_in(text) for name in names):
+                result.placements += [Placement(request.object.name, "search") for request in result.unplaced]
+                result.text, result.unplaced = text, []
+
+    def _to_force(self, revised: Revised, requests: Sequence[NameRequest]) -> list[ForcedName]:
+        """The names that have a place are constraints too, each by the noun that it replaced."""
+        placed = {placement.name: placement for placement in revised.placements}
+        items, shown = [], []
+        for item in (request.object for request in requests):
+            if item.name not in placed or placed[item.name].way != "left out":
+                noun = placed[item.name].replaced if item.name in placed else None
+                items.append(item)
+                shown.append(replace(item, stands_for=noun or item.stands_for))
+        stand_ins = choose_stand_ins(shown, self.model.tokens)
+        return [ForcedName(item, name.stand_in) for item, name in zip(items, stand_ins, strict=True)]
+
+    def _likelihoods(self, prompts: DecoderStepper, sentences: list[list[str]]) -> list[list[float]]:
+        """Each sentence has a row of its own, since photos differ much in how many they have."""
+        rows, captions = list[int](), []
+        for row, texts in enumerate(sentences):
+            rows += [row] * len(texts)
+            captions += [
+                self.model.tokens.encode_opening(self.model.after_prompt(text), prompts.next_scores) for text in texts
+            ]
+        totals = [0.0] * len(rows)
+        by_length = sorted(range(len(rows)), key=lambda number: len(captions[number]))
+        for start in range(0, len(rows), _SCORED_AT_ONCE):
+            chunk = by_length[start : start + _SCORED_AT_ONCE]
+            step = self._stepper(prompts, [rows[number] for number in chunk], is_writing=False)
+            scores = token_scores(step, self._alphabet(prompts), [captions[number] for number in chunk])
+            for number, by_token in zip(chunk, scores, strict=True):
+                totals[number] = sum(max(score, _LEAST_TOKEN_SCORE) for score in by_token)
+        in_order = iter(totals)
+        return [list(islice(in_order, len(texts))) for texts in sentences]
+
+    def _hint(self, requests: Sequence[NameRequest]) -> str:
+        if "hint" not in self.ways or not requests:
+            return ""
+        if not self.model.is_chat:
+            raise InputError(f"{self.model.name} is no chat model, so it cannot be given a hint.")
+        return f"The photo shows {' and '.join(with_article(request.object) for request in requests)}."
+
+    def _stepper(self, prompts: DecoderStepper, rows: Sequence[int], is_writing: bool = True) -> OneSentence:
+        alphabet, marks = self.model.tokens.marks(prompts.vocabulary, self.device)
+        step = prompts.select(torch.tensor(list(rows), device=self.device))
+        return OneSentence(
+            step, marks, alphabet.end, steers=is_writing and self.model.is_chat and self.model.prompt is None
+        )
+
+    def _alphabet(self, prompts: DecoderStepper) -> Alphabet:
+        return self.model.tokens.marks(prompts.vocabulary, self.device)[0]
+
+    def _text(self, tokens: Sequence[int], is_cut: bool = False) -> str:
+        return whole_sentence(f"{self.model.first_words} {self.model.tokens.decode(tokens)}", is_cut)
+
+
+def _as_drafted(draft: str, requests: Sequence[NameRequest]) -> Revised:
+    items: list[ObjectName] = [request.object for request in requests]
+    said = Mentions(items).named_in(draft)
+    unplaced = [request for request in requests if request.object.name not in said]
+    return Revised(draft, [Placement(name, "draft") for name in said], unplaced)

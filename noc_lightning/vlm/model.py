@@ -1,0 +1,172 @@
+"""Loading an image-to-text model, and asking it for a caption in the way that its family expects."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import nn
+
+from noc_lightning.core.defaults import DEFAULT_MODEL, DEFAULT_REVISION
+from noc_lightning.core.errors import InputError, ModelError, first_line
+from noc_lightning.core.frozen import Frozen, fetching
+from noc_lightning.vlm.stepper import DecoderStepper
+from noc_lightning.vlm.tokens import Tokens
+
+CHAT_PROMPT = "Describe this photo in one sentence of at most twelve words."
+# Families that are no chat models, but must be told their task.
+_TASK_PROMPTS = {"florence2": "<CAPTION>", "paligemma": "<image>caption en", "kosmos-2": "An image of"}
+# Families in which text is the caption's first words, and no instruction.
+_CONTINUE_TEXT = ("blip", "git", "vision-encoder-decoder")
+_MOST_OBLONG = 16
+
+
+class PretrainedModel(Frozen):
+    """A frozen image-to-text model of transformers.
+
+    Args:
+        name: Its name on the hub, or a folder.
+        prompt: The instruction; by default one that suits the family.
+        revision: A commit on the hub. The default model's is pinned, so that its captions stay what we measured.
+        trust_remote_code: Run the Python code that the model's repository ships.
+    """
+
+    def __init__(
+        self,
+        name: str = DEFAULT_MODEL,
+        prompt: str | None = None,
+        revision: str | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        self.name, self.prompt, self.trust_remote_code = name, prompt, trust_remote_code
+        self.revision = revision or (DEFAULT_REVISION if name == DEFAULT_MODEL else None)
+
+    @cached_property
+    def config(self) -> Any:
+        from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, PreTrainedConfig
+        from transformers.models.auto.configuration_auto import CONFIG_MAPPING
+
+        with fetching(self.name):
+            stated, _ = PreTrainedConfig.get_config_dict(self.name, revision=self.revision)
+            kind = stated.get("model_type")
+            if not stated:
+                raise ModelError(f"{self.name} has no config.json, so it is no model of transformers.")
+            if kind not in CONFIG_MAPPING and not (self.trust_remote_code and "auto_map" in stated):
+                advice = "It ships its own code: if you trust that, pass --trust_remote_code."
+                advice = advice if "auto_map" in stated else "A newer transformers may know it."
+                raise ModelError(f"{self.name} is not supported: transformers has no model of type {kind!r}. {advice}")
+            config = AutoConfig.from_pretrained(self.name, **self._source)
+        if kind in CONFIG_MAPPING and type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            raise ModelError(f"{self.name} is not supported: a {kind} model does not turn photos into text.")
+        return config
+
+    @cached_property
+    def processor(self) -> Any:
+        from transformers import AutoImageProcessor, AutoProcessor, AutoTokenizer
+
+        with fetching(self.name):
+            if self.config.model_type == "vision-encoder-decoder":  # these come with two halves and no processor
+                halves = (
+                    kind.from_pretrained(self.name, **self._source) for kind in (AutoImageProcessor, AutoTokenizer)
+                )
+                return _Halves(*halves)
+            processor = AutoProcessor.from_pretrained(self.name, **self._source)
+        if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
+            raise ModelError(f"{self.name} is not supported: it lacks the files of a tokenizer or an image processor.")
+        images = processor.image_processor
+        if getattr(images, "do_image_splitting", False) and hasattr(images, "max_image_size"):
+            # One view of the whole photo. Cut into tiles, it takes up to 17 times as long.
+            images.do_image_splitting, images.size = False, type(images.size)(**images.max_image_size)
+        processor.tokenizer.padding_side = "left"
+        return processor
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        ends = self.network.generation_config.eos_token_id
+        return Tokens(self.processor.tokenizer, ends if isinstance(ends, list) else [ends])
+
+    @property
+    def is_chat(self) -> bool:
+        return bool(getattr(self.processor, "chat_template", None))
+
+    def load(self) -> nn.Module:
+        from transformers import AutoModelForImageTextToText
+
+        on_gpu = self.device.type == "cuda"
+        half = torch.bfloat16 if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        with fetching(self.name):
+            return AutoModelForImageTextToText.from_pretrained(
+                self.name, config=self.config, dtype=half if on_gpu else torch.float32, **self._source
+            )
+
+    def fetch(self) -> None:
+        self._text(self.prompt)
+        self.tokens  # noqa: B018
+
+    def begin(self, photos: Sequence[Image.Image], hints: Sequence[str] | None = None) -> DecoderStepper:
+        """A stepper that has seen the photos and the prompt. A hint goes before a chat model's instruction."""
+        pictures = [_not_a_sliver(photo) for photo in photos]
+        texts = [
+            self._text(f"{hint} {self.prompt or CHAT_PROMPT}" if hint else self.prompt)
+            for hint in hints or [""] * len(photos)
+        ]
+        try:
+            if texts[0] is None:
+                inputs = self.processor(images=pictures, return_tensors="pt")
+            else:
+                # A chat template writes the opening marker itself.
+                has_start = self.is_chat and texts[0].startswith(self.processor.tokenizer.bos_token or "\0")
+                images = [[picture] for picture in pictures] if self.is_chat else pictures
+                inputs = self.processor(
+                    images=images, text=texts, padding=True, add_special_tokens=not has_start, return_tensors="pt"
+                )
+            if self.config.model_type == "git" and texts[0] is not None:  # its closing marker would end the caption
+                inputs.update({name: inputs[name][:, :-1] for name in ("input_ids", "attention_mask")})
+                inputs.pop("token_type_ids", None)
+            return DecoderStepper.begin(self.network, inputs.to(self.device, self.network.dtype))
+        except (TypeError, ValueError, AttributeError, KeyError) as error:
+            raise ModelError(f"{self.name} is not supported: it cannot be run ({first_line(error)}).") from error
+
+    @property
+    def first_words(self) -> str:
+        """The prompt, where the model takes it for the beginning of its caption."""
+        return (self.prompt or "") if self.config.model_type in _CONTINUE_TEXT else ""
+
+    def after_prompt(self, caption: str) -> str:
+        """What the model would itself have to write of this caption."""
+        words = self.first_words
+        return caption[len(words) :].lstrip() if caption.lower().startswith(words.lower()) else caption
+
+    @property
+    def _source(self) -> dict[str, Any]:
+        return {"revision": self.revision, "trust_remote_code": self.trust_remote_code}
+
+    def _text(self, prompt: str | None) -> str | None:
+        if not self.is_chat:
+            if prompt and isinstance(self.processor, _Halves):
+                raise InputError(f"{self.name} takes no prompt.")
+            return prompt or _TASK_PROMPTS.get(self.config.model_type)
+        content = [{"type": "image"}, {"type": "text", "text": self._as_plain_text(prompt or CHAT_PROMPT)}]
+        return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+
+    def _as_plain_text(self, text: str) -> str:
+        """A space in each of the model's markers, such as `<image>`, keeps a user's words from being taken for one."""
+        markers = [marker for marker in self.processor.tokenizer.get_added_vocab() if marker.strip() and marker in text]
+        pattern = "|".join(map(re.escape, markers))
+        return re.sub(pattern, lambda found: f"{found[0][0]} {found[0][1:]}", text) if markers else text
+
+
+class _Halves:
+    def __init__(self, image_processor: Any, tokenizer: Any) -> None:
+        self.image_processor, self.tokenizer = image_processor, tokenizer
+
+    def __call__(self, **inputs: Any) -> Any:
+        return self.image_processor(**inputs)
+
+
+def _not_a_sliver(photo: Image.Image) -> Image.Image:
+    """Processors refuse a sliver, and take a side of one or three pixels for the colours."""
+    least = max(max(photo.size) // _MOST_OBLONG, 32)
+    return photo if min(photo.size) >= least else photo.resize((max(photo.width, least), max(photo.height, least)))

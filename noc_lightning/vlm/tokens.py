@@ -1,0 +1,118 @@
+"""A pretrained model's vocabulary, and the stepper that keeps the model to one sentence."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from noc_lightning.decoding.stepper import Alphabet, Stepper
+from noc_lightning.text.grammar import FUNCTION_WORDS
+from noc_lightning.text.tidying import ABBREVIATION
+
+# With these a model begins a sentence about what is in the photo. Left alone, it may begin one about the picture
+# ("The image shows"), or a list of words.
+_OPENINGS = "a|an|two|three|four|five|six|several|some|many|people"
+_FEWEST_TOKENS = 5  # "A bus." is no caption
+
+
+class Marks(NamedTuple):
+    """Each is (vocabulary,), and true for some tokens.
+
+    Attributes:
+        ends: Those that end the answer.
+        stops: Full stops and the like, which end the sentence unless an abbreviation is before them.
+        abbreviations: "St", "No", a digit or a single capital.
+        openings: Those that a caption may begin with.
+    """
+
+    ends: Tensor
+    stops: Tensor
+    abbreviations: Tensor
+    openings: Tensor
+
+
+class Tokens:
+    """Text as a model's tokens, and what each token means for a sentence.
+
+    Args:
+        ends: The tokens at which the model's own `generate` stops.
+    """
+
+    def __init__(self, tokenizer: Any, ends: Sequence[int | None]) -> None:
+        self.tokenizer = tokenizer
+        candidates = [*ends, tokenizer.eos_token_id, tokenizer.sep_token_id]
+        self.ends = [token for token in dict.fromkeys(candidates) if token is not None]
+        self.marks = cache(self._marks)
+
+    def encode(self, text: str) -> list[int]:
+        """As words in the middle of a sentence. Text that looks like a marker stays text."""
+        return self.tokenizer.encode(f" {text}", add_special_tokens=False, split_special_tokens=True)
+
+    def encode_opening(self, text: str, next_scores: Any) -> list[int]:
+        """As the beginning of an answer. The model's own first token shows whether it begins with a space."""
+        first = self.tokenizer.convert_ids_to_tokens(int(next_scores[0].argmax())) or ""
+        spaced = f" {text}" if first.startswith(("Ġ", "▁", " ")) else text
+        return self.tokenizer.encode(spaced, add_special_tokens=False, split_special_tokens=True)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        text = self.tokenizer.decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return re.sub(r" ([-']) | ([.,])", lambda mark: mark[1] or mark[2], text).strip()
+
+    def _marks(self, size: int, device: torch.device) -> tuple[Alphabet, Marks]:
+        """For an output layer of this size, which may be larger than the tokenizer's vocabulary."""
+        # Only after a word does a token show whether it brings a space.
+        word = self.encode("a")
+        pairs = [[*word, token] for token in range(min(size, len(self.tokenizer)))]
+        decoded = self.tokenizer.backend_tokenizer.decode_batch(pairs, skip_special_tokens=True)
+        texts = [text.lstrip()[1:] for text in decoded] + [""] * (size - len(pairs))
+
+        def where(pattern: str) -> Tensor:
+            return torch.tensor([re.match(pattern, text) is not None for text in texts], device=device)
+
+        ends = where(r"\s*\n")
+        ends[self.ends] = True
+        marks = Marks(ends, where(r"\s?[\"')]*[.!?]"), where(rf" ?({ABBREVIATION})$"), where(rf"(?i) ?({_OPENINGS})$"))
+        banned = where(r"$|.*[\n*#`]")  # markers and markup
+        banned[self.ends[0]] = False
+        function_tokens = self.encode(" ".join(FUNCTION_WORDS))
+        return Alphabet(self.ends[0], self.ends[0], banned, where(r"[^\W_]|['-]"), function_tokens), marks
+
+
+@dataclass
+class OneSentence:
+    """Wraps a stepper, so that `end` has the probability of the sentence's ending in any way.
+
+    A full stop is therefore never written, except after an abbreviation, as in "St. Bernard".
+
+    Attributes:
+        steers: Whether to choose how the sentence opens, and to keep it from ending at once.
+    """
+
+    step: Stepper
+    marks: Marks
+    end: int
+    steers: bool = True
+    written: int = 0
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        scores = self.step(tokens)
+        closing = self.marks.ends | (self.marks.stops & ~self.marks.abbreviations[tokens][..., None])
+        ending = scores.masked_fill(~closing, -torch.inf).logsumexp(dim=2)
+        scores = scores.masked_fill(closing, -torch.inf)
+        scores[..., self.end] = ending
+        if self.steers and self.written == 0:
+            scores = scores.masked_fill(~self.marks.openings, -torch.inf).log_softmax(dim=2)
+        elif self.steers and self.written < _FEWEST_TOKENS:
+            scores[..., self.end] = -torch.inf
+        self.written += 1
+        return scores
+
+    def follow(self, parents: Tensor) -> None:
+        self.step.follow(parents)
+
+    def select(self, photos: Tensor) -> Self:
+        return replace(self, step=self.step.select(photos))
