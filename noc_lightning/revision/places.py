@@ -10,7 +10,7 @@ from noc_lightning.text.sentence import Sentence
 
 _MIN_SIMILARITY = 0.15
 _MIN_FOR_PEOPLE_AND_PLACES = 0.45  # a thing is near its surroundings too: a bus is near a street
-_VAGUE_NOUNS = frozenset("object thing item device machine tool animal creature toy product package box".split())
+_VAGUE_NOUNS = frozenset("object thing item device machine tool animal creature toy product package box container".split())
 _MOST_PLACES = 3
 
 
@@ -70,8 +70,8 @@ def places_for(request: NameRequest, sentence: Sentence, taken: set[int], compar
         elif affinity is None:
             is_near = True
         else:
-            # However the captioner calls a photo's subject, that word fits the photo best.
-            is_the_subject = request.is_subject and affinity.fit == best_fit and not request.is_optional
+            # However the captioner calls a photo's subject, that word comes first or fits the photo best.
+            is_the_subject = request.is_subject and (row == 0 or affinity.fit == best_fit) and not request.is_optional
             is_near = affinity.similarity > _MIN_SIMILARITY or word in _VAGUE_NOUNS or is_the_subject
         if is_near:
             places.append(Place(_first_to_go(sentence, position, request.object), position, affinity))
@@ -88,12 +88,18 @@ def adds_nothing(item: ObjectName, sentence: Sentence) -> bool:
 
 
 def _nouns(sentence: Sentence) -> list[int]:
-    """In "a dog rests on", the tagger takes the verb for a plural noun, but the "a" shows that it is none."""
-    nouns = []
+    """The sentence's nouns, where an "a" shows that the tagger was wrong.
+
+    In "a dog rests on" it takes the verb for a plural, and in "a teddy bear sits" the noun for a verb.
+    """
+    nouns, tags = [], [*sentence.tags, "", ""]
     for position in sentence.nouns:
-        follows_noun = position > 0 and sentence.tags[position - 1] in ("NN", "NNP")
-        is_verb = follows_noun and sentence.tags[position] == "NNS" and not sentence.is_plural(position)
-        nouns.append(position - 1 if is_verb else position)
+        if not sentence.is_plural(position):
+            if tags[position] == "NNS" and position > 0 and tags[position - 1] in ("NN", "NNP"):
+                position -= 1
+            elif tags[position + 1] in ("VB", "VBP", "MD", "JJ") and tags[position + 2] in ("", "IN", "VBZ"):
+                position += 0 if sentence.words[position + 1] in ("next", "full", "close") else 1
+        nouns.append(position)
     return nouns
 
 

@@ -107,8 +107,11 @@ def phrase_opener(words: Sequence[str], position: int) -> int:
     """The place of the word before this noun's adjectives and modifiers: "a" in "a red and white bus". -1 if none."""
     before = position - 1
     while before >= 0 and words[before] not in _ONE | _MANY:
-        joins_adjectives = words[before] == "and" and before > 0 and usual_tag(words[before - 1]) == "JJ"
-        if not joins_adjectives and usual_tag(words[before]) not in ("JJ", "NN", "VBN"):
+        word_tag, tag_before = usual_tag(words[before]), usual_tag(words[before - 1]) if before else ""
+        joins_adjectives = words[before] == "and" and tag_before == "JJ"
+        # Right after an article, nearly any word describes the noun: "a very big", "a sleeping", "a sports".
+        is_inside = before > 0 and words[before - 1] in ARTICLES and word_tag.startswith(("RB", "VB", "NN", "JJ"))
+        if not (joins_adjectives or is_inside or word_tag in ("JJ", "NN", "VBN")):
             break
         before -= 1
     return before

@@ -30,6 +30,7 @@ def test_articles(phrase):
         ("Food on a plate.", "food", "éclair", "An éclair on a plate."),
         ('He calls it  "a car"!', "car", "SUV", 'He calls it  "an SUV"!'),
         ("A dog's bowl.", "dog's", "pug", "A pug's bowl."),
+        ("A very old, worn boot.", "boot", "sandal", "A very old, worn sandal."),
         ("A tennis ball.", "ball", "iPod", "An iPod."),
     ],
 )

@@ -28,7 +28,7 @@ from noc_lightning.vision.finders.views import Views, embed_views
 # Chosen on validation photos with the default finder. `lightning calibrate` replaces them.
 _THRESHOLD, _THRESHOLD_IF_LIVING = 0.8, 0.895
 _LOWER_FOR_ONE_EXAMPLE = 0.02  # a single example is noisier than a mean
-_TIE = 0.02  # in whitened cosine
+_TIE = 0.01  # in whitened cosine
 _SHRINKAGE = 3.0  # s, in mean eigenvalues of C
 _SAME_EXAMPLES = 0.995
 _BOXES, _MIN_BOX_SCORE, _MIN_BOX_AREA = 4, 0.3, 0.01
