@@ -10,7 +10,9 @@ from noc_lightning.text.sentence import Sentence
 
 _MIN_SIMILARITY = 0.15
 _MIN_FOR_PEOPLE_AND_PLACES = 0.45  # a thing is near its surroundings too: a bus is near a street
-_VAGUE_NOUNS = frozenset("object thing item device machine tool animal creature toy product package box container".split())
+_VAGUE_NOUNS = frozenset(
+    "object thing item device machine tool animal creature toy product package box container".split()
+)
 _MOST_PLACES = 3
 
 

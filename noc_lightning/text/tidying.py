@@ -14,7 +14,7 @@ _SHOWS = r"shows|depicts|features|displays|is\ of|we\ can\ see|there\ is|there\ 
 _FILLER = re.compile(
     rf"""(?: (?:in\ )?(?:this|the)\ {_PICTURE},?\ (?:{_SHOWS})
            | in\ (?:this|the)\ {_PICTURE},?
-           | (?:this\ is\ )?an?\ {_PICTURE}\ (?:of|showing)
+           | (?:this\ is\ )?an?\ {_PICTURE}\ (?:of|showing|shows)
            | this\ is | caption:
          )\s+""",
     re.IGNORECASE | re.VERBOSE,

@@ -1,6 +1,7 @@
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 
 from tests.helpers import ROOT
 
@@ -9,7 +10,14 @@ from tests.helpers import ROOT
 def test_a_notebook_runs_and_shows_a_caption(path, tmp_path_factory):
     folder = tmp_path_factory.getbasetemp() / "notebooks"  # as for a user, later notebooks find the first one's run
     folder.mkdir(exist_ok=True)
-    notebook = NotebookClient(nbformat.read(path, 4), timeout=600, resources={"metadata": {"path": folder}}).execute()
+    try:
+        notebook = NotebookClient(
+            nbformat.read(path, 4), timeout=600, resources={"metadata": {"path": folder}}
+        ).execute()
+    except CellExecutionError as error:
+        if error.ename == "DownloadError":
+            pytest.skip(error.evalue)
+        raise
     pages = [
         output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
     ]

@@ -18,6 +18,7 @@ from tests.tiny_models import byte_pairs
         ("The image shows a dog.", "A dog."),
         ("In this picture we can see two cats", "Two cats."),
         ("In this photo, a man walks", "A man walks."),
+        ("A photo shows people outside", "People outside."),
         ("a photo of an iPod", "An iPod."),
         ("A St. Bernard beside No. 5", "A St. Bernard beside No. 5."),
         ("A bus with the number 7. It is red", "A bus with the number 7."),
