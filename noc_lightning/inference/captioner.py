@@ -257,7 +257,7 @@ class Captioner:
                 findings = [self._known_objects(detections, asked, texts is None) for detections in detected]
             else:
                 findings = list(map(self.naming.choose, self.naming.candidates(photos, detected, asked)))
-            looked_for = len(asked) if known is None else 0
+            looked_for = asked if known is None else ()
             requests = [requests_for(*photo, required, looked_for) for photo in zip(findings, detected, strict=True)]
 
             # 2. Write, or revise.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ from noc_lightning.vision.finders.views import Views, area, iou, shared_area
 _MOST_NAMES = 2  # of those that are found by name: a caption has little room
 _MOST_JUDGED_NAMES = 4  # where the captioner judges which are worth a mention
 _LONG_LIST = 100
+_FINE_GRAINED_SHARE = 0.5  # of the finder's threshold
 _LEAST_SUBJECT_AREA = 0.4
 _MOST_TAUGHT = 4
 _SAME_BOX_IOU = 0.5
@@ -149,7 +150,9 @@ class Naming:
 
     def _by_name(self, views: list[Views], items: list[ObjectName]) -> list[list[Finding]]:
         if type(self.finder) is ScoringFinder:
-            findings = self.finder.findings(views, items)
+            # Among many near names, even the right one gets only part of the votes.
+            is_shared = self.threshold is None and _is_fine_grained(items)
+            findings = self.finder.findings(views, items, _FINE_GRAINED_SHARE if is_shared else 1.0)
         else:
             by_query = {item.look_for.lower(): item for item in reversed(items)}
             photos, proposals = [photo.photo for photo in views], [photo.proposals for photo in views]
@@ -183,29 +186,41 @@ def as_findings(found: Detections, objects: dict[str, ObjectName]) -> list[Findi
 
 
 def requests_for(
-    findings: Sequence[Finding], detected: Detections, required: Sequence[ObjectName], looked_for: int
+    findings: Sequence[Finding], detected: Detections, required: Sequence[ObjectName], looked_for: Sequence[ObjectName]
 ) -> list[NameRequest]:
     """The required names, then the sure ones. Names that tie give way to what they share.
 
     Args:
-        looked_for: How many names were looked for. Whoever gives hundreds does not want each one mentioned.
+        looked_for: All names that were. Whoever gives hundreds does not want each one mentioned.
     """
     requests = {item.name.lower(): NameRequest(item, 1.0, required=True) for item in required}
+    is_fine_grained = _is_fine_grained(looked_for)
     for finding in findings:
         item = finding.matches[0].object if finding.is_sure else finding.shared
         if item is not None and item.name.lower() not in requests:
             is_subject = finding.view is not None and (finding.fits_whole or area(finding.box) >= _LEAST_SUBJECT_AREA)
             # A rare name for the photo's subject is what a long list is for, and no captioner can judge that one.
-            is_news = item.examples or item.stands_for or item.description or (is_subject and not _is_everyday(item))
-            is_optional = looked_for > _LONG_LIST and finding.is_sure and not is_news
+            is_rare = is_fine_grained or not _is_everyday(item)
+            is_news = item.examples or item.stands_for or item.description or (is_subject and is_rare)
+            is_optional = len(looked_for) > _LONG_LIST and finding.is_sure and not is_news
             requests[item.name.lower()] = NameRequest(
                 item, finding.score, False, *_classes(finding, detected), is_subject, is_optional
             )
     return list(requests.values())
 
 
+def _is_fine_grained(items: Sequence[ObjectName]) -> bool:
+    """Whether these are many names, most of which go beyond the everyday classes: ImageNet's, a list of birds."""
+    return len(items) > _LONG_LIST and 2 * sum(map(_is_everyday, items)) < len(items)
+
+
 def _is_everyday(item: ObjectName) -> bool:
-    return item.name.lower() in everyday_classes()
+    return item.name.lower() in _everyday_names()
+
+
+@cache
+def _everyday_names() -> frozenset[str]:
+    return frozenset(everyday_classes())
 
 
 def _classes(finding: Finding, detected: Detections) -> tuple[str | None, tuple[str, ...]]:

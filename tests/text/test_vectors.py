@@ -38,7 +38,9 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row):
         load_word_vectors(write(tmp_path / "v.txt", f"dog 1 0 0\n\n{row}\n"))
 
 
-@pytest.mark.parametrize("content", [b"", b"5 3\ndog 1 0 0\n", gzip.compress(TEXT.encode())[:-9], b"9 4\ndog \x00\x01"])
+@pytest.mark.parametrize(
+    "content", [b"", b"5 3\ndog 1 0 0\n", gzip.compress(TEXT.encode(), mtime=0)[:-9], b"9 4\ndog \x00\x01"]
+)
 def test_a_file_that_is_cut_short_is_refused(tmp_path, content):
     with pytest.raises(FormatError, match=r"v\.txt"):
         load_word_vectors(write(tmp_path / "v.txt", content))

@@ -62,8 +62,8 @@ class ScoringFinder(Finder):
             results.append(Detections(queries, scores.numpy(), photo_boxes[view.numpy()]).best(None, self.threshold))
         return results
 
-    def findings(self, photos: Sequence[Views], items: Sequence[ObjectName]) -> list[list[Finding]]:
-        """For each view of each photo, the names that it votes for."""
+    def findings(self, photos: Sequence[Views], items: Sequence[ObjectName], share: float = 1.0) -> list[list[Finding]]:
+        """The names that each view of each photo votes for. The whole photo needs this `share` of `threshold`."""
         by_query: dict[str, list[ObjectName]] = {}
         for item in items:
             by_query.setdefault(item.look_for.lower(), []).append(item)
@@ -77,7 +77,8 @@ class ScoringFinder(Finder):
                 matches = []
                 for row, score in zip(rows, scores, strict=True):
                     matches += [Match(item, score) for item in alike[row]]
-                results[-1].append(Finding.by_name(matches, box, self.threshold, vector))
+                threshold = self.threshold * (1 if results[-1] else share)
+                results[-1].append(Finding.by_name(matches, box, threshold, vector))
         return results
 
     def prepare(self, items: Sequence[ObjectName]) -> None:
