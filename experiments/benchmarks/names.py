@@ -4,10 +4,15 @@ import argparse
 import csv
 import json
 import os
+import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
+import torch
 from PIL import Image
 
 from noc_lightning import Captioner, NocapsDataModule, ObjectName, Record, Result
@@ -165,6 +170,29 @@ def pairs(run: Run) -> str:
     return f"both named {_share(both_named)}, a wrong name {_share(wrong)} ({len(names)} pairs)"
 
 
+def many_objects(run: Run) -> str:
+    """The processor time of one call on one photo. Random vectors stand in for the examples', which are made once."""
+    photo, seconds = next(iter(run.truth("things"))), {}
+    finder = run.captioner.naming.examples
+    with tempfile.TemporaryDirectory() as root, patch.object(finder.encoder, "vectors", _random_vectors):
+        for count in (10, 1000):
+            folder = Path(root, str(count))
+            for number, example in product(range(count), range(5)):
+                (folder / f"Thing {number}").mkdir(parents=True, exist_ok=True)
+                (folder / f"Thing {number}/{example}.jpg").write_text(f"{number} {example}")
+            run.captioner(photo, folder)
+            start = time.process_time()
+            for _ in range(2):
+                run.captioner(photo, folder)
+            seconds[count] = (time.process_time() - start) / 2
+    few, many = seconds[10], seconds[1000]
+    return f"{few:.2f} s with 10 objects, {many:.2f} s with 1,000: {many / few:.2f} times"
+
+
+def _random_vectors(examples: dict[str, object]) -> dict[str, torch.Tensor]:
+    return {key: torch.nn.functional.normalize(torch.randn(2, 768), dim=1) for key in examples}
+
+
 FIGURES = {
     "nocaps": nocaps,
     "coco": coco,
@@ -179,6 +207,7 @@ FIGURES = {
     "everyday": everyday,
     "curve": curve,
     "pairs": pairs,
+    "many_objects": many_objects,
 }
 
 

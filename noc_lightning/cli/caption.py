@@ -16,7 +16,6 @@ from noc_lightning.core.errors import FormatError, InputError, PhotoError
 from noc_lightning.core.messages import a_few, progress, say, warn
 from noc_lightning.data.formats.caption_files import read_captions_of
 from noc_lightning.data.formats.detections import DetectionsFile
-from noc_lightning.data.formats.names import split_names
 from noc_lightning.data.records import Record, Records
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.inference.output import check_table_is_ours, finished_files, row_writer
@@ -93,8 +92,8 @@ def run(command: str, arguments: list[str]) -> int:
     options = _parse(command, arguments)
     photos = list_photos(options.photos)
     _check_outputs(options)
-    forced = split_names(",".join(options.must_mention))
-    asked, required = read_requests(options.objects, forced, options.finder or DEFAULT_FINDER)
+    forced = ",".join(options.must_mention).split(",")
+    asked, required = read_requests(options.objects, filter(str.strip, forced), options.finder or DEFAULT_FINDER)
     texts = read_captions_of(photos, options.revise) if options.revise else None
     files = _not_done_yet(photos if texts is None else list(texts), options.output)
     sidecars = Sidecars(options.sidecar, files) if options.sidecar else None

@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from noc_lightning.base.evaluation import samples_of
+from noc_lightning.base.evaluation import Results, samples_of
 from noc_lightning.base.module import CaptioningModule
 from noc_lightning.core.errors import FormatError, InputError
 from noc_lightning.core.messages import say
@@ -112,6 +112,7 @@ def _samples(module: CaptioningModule, data: CaptionDataModule, split: Split) ->
     if not len(data.records(split).with_captions()):
         raise InputError(f"The {split} photos of {data.root} have no references to score against.")
     module.eval()
-    batches = (batch.to(module.device) for batch in data.eval_loader(split))
-    results = [pair for batch in batches for pair in zip(batch.records, module.caption(batch), strict=True)]
+    results: Results = []
+    for batch in data.eval_loader(split):
+        results += zip(batch.records, module.caption(batch.to(module.device)), strict=True)
     return [sample for sample in samples_of(results) if sample.references]

@@ -21,7 +21,8 @@ from noc_lightning.data.batch import Batch
 from noc_lightning.data.formats.names import Names, read_names
 from noc_lightning.data.records import Record
 from noc_lightning.files.text import PathLike
-from noc_lightning.inference.naming import Naming, as_findings, requests_for
+from noc_lightning.inference.name_requests import requests_for
+from noc_lightning.inference.naming import Naming, as_findings
 from noc_lightning.inference.requests import read_requests
 from noc_lightning.inference.result import Result
 from noc_lightning.revision.by_likelihood import add_unplaced, revise

@@ -1,8 +1,8 @@
-"""From photos and the user's objects to the names that each caption should have."""
+"""Looking for the user's objects in photos, with every finder that applies."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -12,31 +12,28 @@ from noc_lightning.core.defaults import DEFAULT_DETECTOR
 from noc_lightning.core.errors import DownloadError, InputError
 from noc_lightning.core.messages import warn
 from noc_lightning.core.runtime import best_device, check_device
+from noc_lightning.inference.name_requests import SAME_BOX_IOU, SURE_DETECTION, is_everyday_name, is_fine_grained_list
 from noc_lightning.revision.places import Affinity, Compare
-from noc_lightning.text.catalog import is_general, is_too_broad, names_of_class
+from noc_lightning.text.catalog import is_general, names_of_class
 from noc_lightning.text.names import NameRequest, ObjectName
 from noc_lightning.vision.detections import Detections
 from noc_lightning.vision.detectors import Detector, TransformersDetector
 from noc_lightning.vision.finders import Finder, ScoringFinder, finder_named
 from noc_lightning.vision.finders.by_example import ExampleFinder
-from noc_lightning.vision.finders.by_name import everyday_classes
 from noc_lightning.vision.finders.examples import ExampleVectors
 from noc_lightning.vision.finders.finding import Finding, Match
 from noc_lightning.vision.finders.views import Views, area, iou, shared_area
 
 _MOST_NAMES = 2  # of those that are found by name: a caption has little room
 _MOST_JUDGED_NAMES = 4  # where the captioner judges which are worth a mention
-_LONG_LIST = 100
 _FINE_GRAINED_SHARE = 0.5  # of the finder's threshold
-_LEAST_SUBJECT_AREA = 0.4
 _MOST_TAUGHT = 4
-_SAME_BOX_IOU = 0.5
 _INSIDE = 0.8  # of the smaller box
 _RIVAL_SIMILARITY = 0.25
 _UNSURE_FROM = 0.5  # of a name's threshold
 _LEAST_LOCATED_AREA = 0.1
 _DETECTOR_SIDE, _MOST_BOXES, _LEAST_BOX_SCORE = 480, 20, 0.3
-_SURE_DETECTION, _LEAST_DETECTED_AREA = 0.9, 0.01
+_LEAST_DETECTED_AREA = 0.01
 
 
 class Naming:
@@ -131,7 +128,7 @@ class Naming:
             if (view := views.get(item.name)) is None:
                 return [Affinity(similarity) for similarity in similarities]
             fits = (finder.text_vectors(nouns) @ view).tolist()
-            is_exact = item.examples or item.stands_for or not _is_everyday(item)  # more so than any noun
+            is_exact = item.examples or item.stands_for or not is_everyday_name(item)  # more so than any noun
             fit_of_name = 1.0 if is_exact else float(finder.text_vectors([item.look_for.lower()])[0] @ view)
             return [
                 Affinity(similarity, fit, fit_of_name - fit) for similarity, fit in zip(similarities, fits, strict=True)
@@ -151,7 +148,7 @@ class Naming:
     def _by_name(self, views: list[Views], items: list[ObjectName]) -> list[list[Finding]]:
         if type(self.finder) is ScoringFinder:
             # Among many near names, even the right one gets only part of the votes.
-            is_shared = self.threshold is None and _is_fine_grained(items)
+            is_shared = self.threshold is None and is_fine_grained_list(items)
             findings = self.finder.findings(views, items, _FINE_GRAINED_SHARE if is_shared else 1.0)
         else:
             by_query = {item.look_for.lower(): item for item in reversed(items)}
@@ -164,7 +161,7 @@ class Naming:
 
     def _is_same_thing(self, finding: Finding, other: Finding) -> bool:
         """The same box; or one box in the other, with names of the same sort: a pug in a photo of a "boxer"."""
-        if iou(finding.box, other.box) > _SAME_BOX_IOU and finding.view is not None and other.view is not None:
+        if iou(finding.box, other.box) > SAME_BOX_IOU and finding.view is not None and other.view is not None:
             return True
         if shared_area(finding.box, other.box) < _INSIDE * min(area(finding.box), area(other.box)):
             return False
@@ -185,63 +182,14 @@ def as_findings(found: Detections, objects: dict[str, ObjectName]) -> list[Findi
     return findings
 
 
-def requests_for(
-    findings: Sequence[Finding], detected: Detections, required: Sequence[ObjectName], looked_for: Sequence[ObjectName]
-) -> list[NameRequest]:
-    """The required names, then the sure ones. Names that tie give way to what they share.
-
-    Args:
-        looked_for: All names that were. Whoever gives hundreds does not want each one mentioned.
-    """
-    requests = {item.name.lower(): NameRequest(item, 1.0, required=True) for item in required}
-    is_fine_grained = _is_fine_grained(looked_for)
-    for finding in findings:
-        item = finding.matches[0].object if finding.is_sure else finding.shared
-        if item is not None and item.name.lower() not in requests:
-            is_subject = finding.view is not None and (finding.fits_whole or area(finding.box) >= _LEAST_SUBJECT_AREA)
-            # A rare name for the photo's subject is what a long list is for, and no captioner can judge that one.
-            is_rare = is_fine_grained or not _is_everyday(item)
-            is_news = item.examples or item.stands_for or item.description or (is_subject and is_rare)
-            is_optional = len(looked_for) > _LONG_LIST and finding.is_sure and not is_news
-            requests[item.name.lower()] = NameRequest(
-                item, finding.score, False, *_classes(finding, detected), is_subject, is_optional
-            )
-    return list(requests.values())
-
-
-def _is_fine_grained(items: Sequence[ObjectName]) -> bool:
-    """Whether these are many names, most of which go beyond the everyday classes: ImageNet's, a list of birds."""
-    return len(items) > _LONG_LIST and 2 * sum(map(_is_everyday, items)) < len(items)
-
-
-def _is_everyday(item: ObjectName) -> bool:
-    return item.name.lower() in _everyday_names()
-
-
-@cache
-def _everyday_names() -> frozenset[str]:
-    return frozenset(everyday_classes())
-
-
-def _classes(finding: Finding, detected: Detections) -> tuple[str | None, tuple[str, ...]]:
-    """What the detector took the finding's box for, and what it is sure to have seen elsewhere."""
-    same, elsewhere = [], []
-    for name, score, box in zip(detected.names, detected.scores, detected.boxes, strict=True):
-        if iou(box, finding.box) > _SAME_BOX_IOU:
-            same += [] if is_too_broad(name) else [name]
-        elif score >= _SURE_DETECTION and area(finding.box) < 1:
-            elsewhere.append(name)
-    return next(iter(same), None), tuple(name for name in elsewhere if name not in same)
-
-
 def _detected_names(detected: Detections, by_name: dict[str, ObjectName]) -> list[Finding]:
     findings = []
-    sure = detected.best(None, _SURE_DETECTION, _LEAST_DETECTED_AREA)
+    sure = detected.best(None, SURE_DETECTION, _LEAST_DETECTED_AREA)
     for row in np.argsort(-sure.areas, kind="stable"):
         items = [by_name[name] for name in names_of_class(sure.names[row].lower()) if name in by_name]
         if items and not items[0].description and not is_general(sure.names[row]):
             findings.append(
-                Finding.by_name([Match(items[0], float(sure.scores[row]))], sure.boxes[row], _SURE_DETECTION)
+                Finding.by_name([Match(items[0], float(sure.scores[row]))], sure.boxes[row], SURE_DETECTION)
             )
     return findings
 

@@ -38,7 +38,7 @@ def read_requests(
     described, required = {item.name.lower(): item for item in asked}, []
     for item in read_names(must_mention):
         known = described.pop(item.name.lower(), None)
-        required.append(known or item)
+        required.append(replace(known, name=item.name) if known else item)
     if len(required) > MAX_CONSTRAINTS:
         raise InputError(f"At most {MAX_CONSTRAINTS} objects can be forced into a caption, not {len(required)}.")
     return list(described.values()), required

@@ -81,7 +81,7 @@ def load_bert_keys(network: BertCaptioner, weights: Mapping[str, Tensor], source
     state = network.state_dict()
     if with_regions and ("bert.LayerNorm.weight" in weights) != ("region_norm.weight" in state):
         raise CheckpointError(source, f"needs --model.region_norm {str('region_norm.weight' not in state).lower()}.")
-    for key, own in state.items():
+    for key, ours in state.items():
         owner, _, kind = key.rpartition(".")
         if owner.startswith("layers."):
             _, number, part = owner.split(".")
@@ -93,8 +93,8 @@ def load_bert_keys(network: BertCaptioner, weights: Mapping[str, Tensor], source
         if missing := [name for name in theirs if name not in weights]:
             raise CheckpointError(source, f"has no {missing[0]}.")
         joined = torch.cat([weights[name] for name in theirs])
-        if joined.shape != own.shape:
+        if joined.shape != ours.shape:
             raise CheckpointError(
-                source, f"its {theirs[0]} is {tuple(joined.shape)}, but model and data need {tuple(own.shape)}."
+                source, f"its {theirs[0]} is {tuple(joined.shape)}, but model and data need {tuple(ours.shape)}."
             )
-        own.copy_(joined)
+        ours.copy_(joined)

@@ -40,7 +40,7 @@ def read_names(source: Names) -> list[ObjectName]:
     elif isinstance(source, os.PathLike) or os.path.isfile(source) or source.lower().endswith(_FILE_SUFFIXES):
         names = _read_file(Path(source))
     else:
-        names = split_names(source)
+        names = _split(source)
     objects: dict[str, ObjectName] = {}
     for name in names:
         item = ObjectName(" ".join(name.split())) if isinstance(name, str) else name
@@ -50,7 +50,7 @@ def read_names(source: Names) -> list[ObjectName]:
     return list(objects.values())
 
 
-def split_names(text: str) -> list[str]:
+def _split(text: str) -> list[str]:
     return [name for part in re.split(r"[,;\n]", text) if (name := part.strip().strip("\"'“”"))]
 
 
@@ -86,7 +86,7 @@ def _read_file(path: Path) -> list[ObjectName]:
             row["individual"] = row["individual"] or "no"  # beside others' "yes", an empty cell is an answer
     else:
         for line, written in enumerate(text.split("\n"), 1):
-            cells = [] if written.lstrip().startswith("#") else split_names(written.replace("\t", ";"))
+            cells = [] if written.lstrip().startswith("#") else _split(written.replace("\t", ";"))
             if len(cells) > 1 and text.strip().count("\n"):
                 raise FormatError(
                     path,
