@@ -92,8 +92,8 @@ def run(command: str, arguments: list[str]) -> int:
     options = _parse(command, arguments)
     photos = list_photos(options.photos)
     _check_outputs(options)
-    forced = ",".join(options.must_mention).split(",")
-    asked, required = read_requests(options.objects, filter(str.strip, forced), options.finder or DEFAULT_FINDER)
+    forced = [name for name in ",".join(options.must_mention).split(",") if name.strip()]
+    asked, required = read_requests(options.objects, forced, options.finder or DEFAULT_FINDER)
     texts = read_captions_of(photos, options.revise) if options.revise else None
     files = _not_done_yet(photos if texts is None else list(texts), options.output)
     sidecars = Sidecars(options.sidecar, files) if options.sidecar else None

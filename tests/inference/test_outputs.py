@@ -144,3 +144,10 @@ def test_help_and_wrong_calls_import_no_model(arguments):
     done = subprocess.run([sys.executable, "-c", program, *arguments], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.splitlines()[-1] == "False"
     assert "usage:" in done.stdout or "error:" in done.stderr
+
+
+def test_a_required_name_keeps_its_spelling_and_takes_the_rest_from_the_objects():
+    objects = [noc.ObjectName("suv", stands_for="car"), noc.ObjectName("okapi")]
+    asked, required = noc.Captioner.read_wishes(objects, "SUV")
+    assert [item.name for item in asked] == ["okapi"]
+    assert [(item.name, item.stands_for) for item in required] == [("SUV", "car")]
