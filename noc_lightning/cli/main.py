@@ -1,8 +1,6 @@
 """The `lightning` command: it picks the subcommand, and turns bad input into one message and exit status 2."""
 
-import atexit
 import errno
-import gc
 import logging
 import os
 import signal
@@ -82,7 +80,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command not in _COMMANDS:
             guess = "".join(f" Did you mean {name}?" for name in get_close_matches(command, _COMMANDS, 1))
             raise InputError(f"{command!r} is no command.{guess} See `lightning --help`.")
-        atexit.register(gc.freeze)  # or Python would spend a second on garbage at its exit
         with collecting_seldom():
             module = import_module(f"noc_lightning.cli.{_COMMANDS[command][0]}")
         with _tidy_output(), _stopping_cleanly(_COMMANDS[command][0] != "training"), reusing_freed_memory():

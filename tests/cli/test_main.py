@@ -58,3 +58,10 @@ def test_after_extract_a_fit_opens_no_photo(demo, tiny, tmp_path, monkeypatch):
     for command in ("fit", "test"):
         succeed(command, EXPERIMENTS / "p2c/demo/3_reward.yaml", demo, tmp_path, *flags)
     assert (tmp_path / "test/metrics.json").exists()
+
+
+def test_a_command_ends_quietly_beside_libraries_that_report_leaks():
+    pytest.importorskip("triton")  # it comes with torch for CUDA, and lists every object that is not freed at the exit
+    program = "import triton; from noc_lightning.cli.main import main; main(['score', '--help'])"
+    ended = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
