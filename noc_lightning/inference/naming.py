@@ -1,6 +1,7 @@
 """Looking for the user's objects in photos, with every finder that applies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 
@@ -35,6 +36,15 @@ _UNSURE_FROM = 0.5  # of a name's threshold
 _LEAST_LOCATED_AREA = 0.1
 _DETECTOR_SIDE, _MOST_BOXES, _LEAST_BOX_SCORE = 480, 20, 0.3
 _LEAST_DETECTED_AREA = 0.01
+
+
+@contextmanager
+def _alone_in_memory() -> Iterator[None]:
+    """The detector and the captioner take turns with the host's memory, so that their peaks do not add up."""
+    forget_layouts()
+    release_free_memory()
+    yield
+    release_free_memory()
 
 
 class Naming:
@@ -86,11 +96,8 @@ class Naming:
 
     @torch.no_grad()
     def detect(self, photos: list[Image.Image]) -> list[Detections]:
-        # The detector and the captioner take turns with the memory, so that their peaks do not add up.
-        forget_layouts()
-        release_free_memory()
-        detected = self.detector.detect(photos)
-        release_free_memory()
+        with _alone_in_memory() if self.detector.device.type == "cpu" else nullcontext():
+            detected = self.detector.detect(photos)
         return [found.clipped().best(_MOST_BOXES, _LEAST_BOX_SCORE) for found in detected]
 
     def candidates(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
@@ -157,12 +158,13 @@ class PretrainedModel(ImageTower):
     def image_tokens(self, photos: Sequence[Image.Image]) -> list[Tensor]:
         """Only where it `shares_prompt`."""
         step, vectors = _PHOTOS_AT_ONCE_ON_CPU if self.device.type == "cpu" else len(photos), list[Tensor]()
+        gains_unfused = self.device.type == "cpu" and self.network.dtype == torch.bfloat16
         for start in range(0, len(photos), step):
             pictures = [[_not_a_sliver(photo)] for photo in photos[start : start + step]]
             inputs = self.processor.image_processor(images=pictures, return_tensors="pt")
             pixels = {name: value for name, value in inputs.to(self.device).items() if name.startswith("pixel_")}
             pixels["pixel_values"] = pixels["pixel_values"].to(self.network.dtype)
-            with attention_for_any_shape(self.device), UnfusedAttention():
+            with attention_for_any_shape(self.device), UnfusedAttention() if gains_unfused else nullcontext():
                 vectors += self.network.get_image_features(**pixels, return_dict=True).pooler_output
         return vectors
 
