@@ -38,12 +38,12 @@ class Run:
     every: int
     captions: Path | None
 
-    def caption(self, label: str, photos: Sequence[str], objects: object) -> list[Result]:
+    def caption(self, photos: Sequence[str], objects: object) -> list[Result]:
         results = self.captioner(photos, objects)
         if self.captions:
             rows = [result.row() | {"draft": result.trace.before, "trace": repr(result.trace)} for result in results]
-            self.captions.mkdir(parents=True, exist_ok=True)
-            (self.captions / f"{label}-{self.split}.json").write_text(json.dumps(rows, indent=1))
+            self.captions.parent.mkdir(parents=True, exist_ok=True)
+            self.captions.write_text(json.dumps(rows, indent=1))
         return results
 
     def found(self, photos: Sequence[Image.Image | str], items: Sequence[ObjectName]) -> list[set[str]]:
@@ -84,7 +84,7 @@ def _cider(texts: Sequence[str], records: Sequence[Record]) -> str:
 def nocaps(run: Run) -> str:
     records = run.nocaps()
     photos = [record.path for record in records]
-    named = run.caption("nocaps", photos, "open-images")
+    named = run.caption(photos, "open-images")
     is_drafted = run.captioner.is_pretrained and "hint" not in run.captioner.module.ways
     plain = [result.trace.before for result in named] if is_drafted else list(map(str, run.captioner(photos)))
     return f"CIDEr {_cider(plain, records)} with no names, {_cider(map(str, named), records)} with open-images"
@@ -93,14 +93,14 @@ def nocaps(run: Run) -> str:
 def nocaps_plain(run: Run) -> str:
     """With no names. Of all the photos, each half is scored alone too."""
     records = run.nocaps()
-    texts = [result.text for result in run.caption("nocaps_plain", [record.path for record in records], ())]
+    texts = [result.text for result in run.caption([record.path for record in records], ())]
     halves = [f"; {half} half {_cider(texts[at::2], records[at::2])}" for at, half in enumerate(("val", "test"))]
     return f"CIDEr {_cider(texts, records)}" + "".join(halves if run.split == "all" else [])
 
 
 def coco(run: Run) -> str:
     records = run.coco()
-    results, told = run.caption("coco", [record.path for record in records], "open-images"), []
+    results, told = run.caption([record.path for record in records], "open-images"), []
     for title, texts in (("drafts", [r.trace.before for r in results]), ("open-images", [r.text for r in results])):
         corpus = Corpus([Sample(r.id, text, r.captions) for r, text in zip(records, texts, strict=True)])
         scores = NovelObjectF1(HELD_OUT_COCO).scores(corpus)
@@ -123,7 +123,7 @@ def right_and_wrong(name: str, objects: Callable[[Path], object]) -> Callable[[R
 
     def measure(run: Run) -> str:
         truth = dict(list(run.truth(name).items())[:: run.every])
-        results = run.caption(name, list(truth), objects(run.data / "own-objects" / name))
+        results = run.caption(list(truth), objects(run.data / "own-objects" / name))
         everything = Mentions({*run.truth(name, "val").values(), *run.truth(name, "test").values()})
         right, wrong = [], []
         for result, true in zip(results, truth.values(), strict=True):
@@ -172,7 +172,7 @@ def pairs(run: Run) -> str:
             both.paste(load_photo(photo).resize((352, 352)), (352 * number, 0))
         pasted.append(both)
         names.append({first, second})
-    results = run.caption("pairs", pasted, run.examples("things"))
+    results = run.caption(pasted, run.examples("things"))
     taught = {item.name for item in run.examples("things")}
     named = [taught & set(result.objects) for result in results]
     both_named, wrong = list(map(set.issubset, names, named)), list(map(set.difference, named, names))
@@ -238,9 +238,10 @@ def main() -> None:
     captioner = load(precision=options.precision)
     if options.ways:
         captioner.module.ways = options.ways
-    run = Run(captioner, options.data, options.split, options.every, options.captions)
     with reusing_freed_memory():
         for name in options.only or FIGURES:
+            kept = options.captions and options.captions / f"{name}-{options.split}.json"
+            run = Run(captioner, options.data, options.split, options.every, kept)
             print(f"{name}: {FIGURES[name](run)}", flush=True)
 
 
