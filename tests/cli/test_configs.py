@@ -124,7 +124,7 @@ DATA = {
 
 @pytest.mark.parametrize("kind", DATA)
 @pytest.mark.parametrize("method", ["crn", "p2c"])
-def test_every_module_on_every_data(method, kind, demo, benchmarks, crn_run, tmp_path):
+def test_every_module_on_every_data(method, kind, demo, benchmarks, crn_run, tmp_path, capsys):
     data = DATA[kind](benchmarks, encoder=noc.TimmEncoder("test_resnet", False, 96), detector=noc.DemoDetector())
     running = trainer(tmp_path, limit_train_batches=1)
     common = {"word_vectors": demo / "vectors.txt", "max_length": 4, "java_metrics": False}
@@ -143,6 +143,7 @@ def test_every_module_on_every_data(method, kind, demo, benchmarks, crn_run, tmp
     scores, captions = read(tmp_path / "test/metrics.json"), read(tmp_path / "predict/captions.json")
     assert ("CIDEr" in scores["entire"]) == (kind != "open-images")
     assert [row["image_id"] for row in captions] == [record.id for record in data.records("test")]
+    assert ("chosen on these very photos" in capsys.readouterr().out) == (kind in ("nocaps", "vinvl"))
     if kind == "nocaps":
         assert list(scores) == ["entire", "in-domain", "near-domain", "out-domain"]
         assert captions[0]["image_id"] == 4500

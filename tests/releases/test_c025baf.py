@@ -94,13 +94,19 @@ def test_a_config_loads_and_todays_file_of_its_name_means_the_same(release, name
 
     old, new = parsed(release / "experiments"), parsed(EXPERIMENTS)
     assert all(hasattr(noc, path.removeprefix("noc_lightning.")) for path in named_classes(old))
-    mended = {"authors_2": "init_from", "authors_3": "init_from", "demo/1_vivo": "word_vectors"}
+    mended = [
+        ("authors_2", "init_from"),
+        ("authors_3", "init_from"),
+        ("demo/1_vivo", "word_vectors"),
+        ("nocaps_sample", "constraints"),
+        ("nocaps_sample", "length_penalty"),
+    ]
     for config in (old, new):
         config.pop("config")
         # The full recipes now keep their batch size on fewer devices, and choose their checkpoint on COCO.
         config.pop("batch_devices")
         config["data"]["init_args"].pop("validate_on", None)
-        for part, key in mended.items():
+        for part, key in mended:
             if part in name:
                 del config["model"]["init_args"][key]
     assert new == old

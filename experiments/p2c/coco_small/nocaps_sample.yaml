@@ -7,7 +7,7 @@ trainer:
   default_root_dir: runs/p2c-coco-small/nocaps_sample
   max_epochs: 1
   limit_train_batches: 30
-  limit_val_batches: 0  # nocaps' val photos are what `test` scores
+  limit_val_batches: 0  # one epoch leaves no checkpoint to choose
   gradient_clip_val: 1
   log_every_n_steps: 10
 model:
@@ -26,8 +26,10 @@ model:
     warmup_steps: 5
     beam_size: 3
     repeat_penalty: 3  # beyond the paper
+    length_penalty: 0  # or it pads a forced name with "in the background"
     max_constraints: 1
-    constraints: {novel_only: true, min_score: 0.4, min_area: 0.005}
+    # So small a captioner misses known objects too. Among the small boxes, DETR's surest is often a wrong COCO class.
+    constraints: {min_score: 0.4, min_area: 0.2}
 data:
   class_path: noc_lightning.NocapsDataModule
   init_args:
@@ -38,5 +40,6 @@ data:
         proposals:
           class_path: noc_lightning.TransformersDetector
           init_args: {name: facebook/detr-resnet-50, shortest_side: 480}
+    validate_on: coco  # nocaps' val photos are what `test` scores
     batch_size: 8
     uncaptioned_batch_size: 8
