@@ -11,11 +11,12 @@ from collections import defaultdict
 from statistics import fmean
 
 import noc_lightning as noc
+from noc_lightning.base.evaluation import suite_for
 from noc_lightning.cli.training import TrainingCLI
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Split
 from noc_lightning.metrics.base import Sample
-from noc_lightning.metrics.suite import ENTIRE, Suite
+from noc_lightning.metrics.suite import ENTIRE
 from noc_lightning.metrics.tables import percent, print_table
 from noc_lightning.text.names import Mentions
 
@@ -43,7 +44,7 @@ def measure(module: noc.CRNModule, data: CaptionDataModule, split: Split) -> dic
                 proposed[f"proposed: {kind}"].append(name in chosen)
     figures = {_CLASSES: fmean(classes)}
     figures |= {kind: fmean(outcomes) for kind, outcomes in sorted(proposed.items())}
-    suite = Suite(data.novel_objects, data.f1_rule, java=False)
+    suite = suite_for(data, java=False)
     for title, captions in samples.items():
         scores = suite.scores(captions)[ENTIRE]
         figures |= {f"{metric} {title}": scores[metric] for metric in ("CIDEr", "F1")}

@@ -10,11 +10,12 @@ import argparse
 from statistics import fmean
 
 import noc_lightning as noc
+from noc_lightning.base.evaluation import samples_of, suite_for
 from noc_lightning.cli.training import TrainingCLI
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.features import ImageVectors
 from noc_lightning.metrics.base import Sample
-from noc_lightning.metrics.suite import ENTIRE, Suite
+from noc_lightning.metrics.suite import ENTIRE
 from noc_lightning.metrics.tables import percent, print_table
 
 
@@ -23,11 +24,10 @@ def measure(run: str, association: noc.ClipAssociation) -> dict[str, float]:
     module, data = cli.model.eval(), cli.datamodule
     data.setup("validate")
     batches = list(data.eval_loader("val", vectors=ImageVectors(association.needs().image_vectors, ("val",))))
-    suite = Suite(data.novel_objects, data.f1_rule, java=False)
+    suite = suite_for(data, java=False)
 
     def written(batch: Batch) -> list[Sample]:
-        pairs = zip(batch.records, module.caption(batch), strict=True)
-        return [Sample(record.id, caption.text, record.captions) for record, caption in pairs]
+        return samples_of(list(zip(batch.records, module.caption(batch), strict=True)))
 
     as_set = suite.scores([sample for batch in batches for sample in written(batch)])[ENTIRE]
     module.beam_size, module.max_constraints, module.repeat_penalty = 1, 0, 0
