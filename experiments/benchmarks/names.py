@@ -229,13 +229,15 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="take only every nth photo")
     parser.add_argument("--ways", nargs="+", choices=("revision", "search", "hint"), help="how names get in")
     parser.add_argument("--ckpt_path", help="a trained captioner in place of the default one")
+    parser.add_argument("--beam_size", type=int, help="by default the captioner's own")
     parser.add_argument("--precision", choices=("32", "16", "bf16"))
     parser.add_argument("--captions", type=Path, metavar="DIR", help="keep the captions, to read them")
     shared = os.environ.get("NOC_SHARED", Path(__file__).resolve().parents[3] / "shared")
     parser.add_argument("--data", type=Path, default=shared, help="holds coco-sample/, nocaps-sample/, own-objects/")
     options = parser.parse_args()
     load = partial(Captioner.load, options.ckpt_path) if options.ckpt_path else Captioner.from_pretrained
-    captioner = load(precision=options.precision)
+    search = {"beam_size": options.beam_size} if options.beam_size else {}
+    captioner = load(precision=options.precision, **search)
     if options.ways:
         captioner.module.ways = options.ways
     with reusing_freed_memory():
