@@ -1,7 +1,7 @@
 """Where a training command's settings come from. Later wins:
 
 1. In a resumed `fit`, the settings that the run was saved with.
-2. The `--config` files. In a resumed `fit`, only what has changed in them since.
+2. The `--config` files. In a resumed `fit`, only what has changed in them since, outside `model`.
 3. The checkpoint's model settings.
 4. Flags.
 """
@@ -75,8 +75,12 @@ class Settings:
                 path, f"holds a {saved['module']['class_path']}, but the config is for {stated.model.class_path}."
             )
         configs, run = self._configs, self.checkpoint.get(SETTINGS_ENTRY)
+        if stated is None and "model" in self.from_files:  # the files may give its arguments without its class
+            before |= after
+            stated = parsed([before, *configs])
         if run and self.command == "fit":
             configs = [changes_since(run["from_files"], self.from_files)]
+            configs[0].pop("model", None)
             self.from_files = self.from_files or run["from_files"]
         config = parsed([before, *configs, after], f"--ckpt_path={path}")
         if stated:

@@ -37,6 +37,23 @@ def test_flags_override_the_checkpoint_and_the_checkpoint_the_config(lightning, 
     assert read(tmp_path / "test/metrics.json")["entire"]["F1"] == 0
 
 
+def test_a_config_beside_a_checkpoint_need_not_name_the_models_class(lightning, crn_run, tmp_path):
+    config = write(tmp_path / "mine.yaml", "model: {init_args: {hidden_size: 7}}")
+    flags = [f"--ckpt_path={crn_run}", f"--config={config}", f"--trainer.default_root_dir={tmp_path}"]
+    outcome = lightning("validate", *flags)
+    assert outcome.status == 0
+    assert "settings stand in place of the config's for hidden_size" in outcome.err
+
+
+def test_a_run_resumes_after_its_configs_model_was_edited(lightning, demo, tmp_path):
+    config = write(tmp_path / "mine.yaml", CRN.read_text())
+    succeed("fit", config, demo, tmp_path, *SHORT, "--trainer.max_epochs=1")
+    write(config, CRN.read_text().replace("hidden_size: 96", "hidden_size: 7"))
+    outcome = lightning(*arguments_for("fit", config, demo, tmp_path, *SHORT, "--ckpt_path=last"))
+    assert "settings stand in place of the config's for hidden_size" in outcome.err
+    assert torch.load(tmp_path / "checkpoints/last.ckpt")["global_step"] == 6
+
+
 @pytest.mark.parametrize(
     ("flag", "phrase"), [("--model.hidden_size=7", "cannot change"), ("--data.regions=roi", "vision settings differ")]
 )
