@@ -5,6 +5,7 @@ theme:
   name: material
   font: false  # or every page would call a font server
   features: [navigation.sections, content.code.copy]
+extra_css: [site.css]
 hooks: [docs/pages.py]
 exclude_docs: pages.py
 plugins:
@@ -23,12 +24,12 @@ plugins:
             separate_signature: true
             show_signature_annotations: true
             members_order: source
-            filters: ["!^_"]
+            filters: ["!^_(?!_call__)"]
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 markdown_extensions: [tables, pymdownx.superfences, {toc: {permalink: true, toc_depth: 3}}]
 validation: {anchors: warn}
 nav:
-  - index.md
+  - Start: index.md
   - Caption: [captioning.md, own-objects.md, pretrained.md]
   - Train: [own-data.md, tuning.md, training.md, data.md, extending.md]
   - Research: [crn.md, p2c.md, comparing.md, scores.md, performance.md]

@@ -18,6 +18,15 @@ SECTIONS = {
 }
 # They are no public names, and document the arguments that the modules pass on to them.
 BASES = ("base.objectives.ObjectivesModule", "base.module.CaptioningModule", "base.stored.StoredModule")
+FIRST = ("Captioner", "CRNModule", "P2CModule", "VLMModule", "CaptionDataModule")
+# What users call or override, in classes whose other members serve the library itself.
+MEMBERS = {
+    "Captioner": ["from_pretrained", "load", "__call__", "revise"],
+    "CaptionDataModule": ["read", "fetch", "classes", "ancestors", "novel_objects"],
+    "StoredModule": ["load_from_checkpoint"],
+    **{name: [] for name in ("Caption", "ObjectName", "CRNModule", "VLMModule", "SrplModule", "SelfTraining")},
+    **{name: [] for name in ("ObjectivesModule", "CaptioningModule")},
+}
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -40,9 +49,20 @@ def reference() -> str:
         paths += [f"{module}.{name}" for name in names.split(", ")]
 
     lines = ["# API reference", "Import the metrics from `noc_lightning.metrics`, and all else from `noc_lightning`."]
-    for section, members in groupby(sorted([*paths, *BASES], key=_section_of), _section_of):
-        lines += [f"## {list(SECTIONS)[section]}", *(f"::: noc_lightning.{path}" for path in members)]
+    paths = sorted([*paths, *BASES], key=lambda path: (_section_of(path), _name_of(path) not in FIRST))
+    for section, members in groupby(paths, _section_of):
+        lines += [f"## {list(SECTIONS)[section]}", *map(_entry, members)]
     return "\n\n".join(lines)
+
+
+def _entry(path: str) -> str:
+    members = MEMBERS.get(_name_of(path))
+    options = "" if members is None else f"\n    options: {{members: {members or False}}}"
+    return f"::: noc_lightning.{path}{options}"
+
+
+def _name_of(path: str) -> str:
+    return path.rpartition(".")[2]
 
 
 def _section_of(path: str) -> int:

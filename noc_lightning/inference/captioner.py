@@ -46,8 +46,9 @@ Known = Detections | Sequence[str]
 class Captioner:
     """Captions photos, and names objects that its model was never trained on. Threads may share one, and take turns.
 
-    >>> captioner = Captioner.from_pretrained()
-    >>> captioner("zoo.jpg", objects="okapi,french horn").text
+    Examples:
+        >>> captioner = Captioner.from_pretrained()
+        >>> captioner("zoo.jpg", objects="okapi,french horn").text
     """
 
     def __init__(
