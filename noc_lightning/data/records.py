@@ -94,6 +94,7 @@ class Records:
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> Self:
+        """What a DataModule's `read` returns for the photos of a split."""
         listed = list(records)
         columns = {field.name: [getattr(record, field.name) for record in listed] for field in fields(Record)}
         columns["id_is_number"] = [isinstance(photo_id, int) for photo_id in columns["id"]]
