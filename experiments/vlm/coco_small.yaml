@@ -1,12 +1,12 @@
 # The default captioner, tuned with LoRA at a size for a laptop: 600 captioned and 150 uncaptioned photos.
-# An epoch of cross-entropy, then one of rewards. By itself it downloads COCO val2017. For other data, give
+# An epoch of cross-entropy, then two of rewards. By itself it downloads COCO val2017. For other data, give
 #   --data.root DIR --data.detections FILE
 extends: ../vision/laptop.yaml
 seed_everything: 0
 trainer:
   default_root_dir: runs/vlm-coco-small
-  max_epochs: 2
-  check_val_every_n_epoch: 2  # COCO's val photos would choose the first epoch, which is far worse on other photos
+  max_epochs: 3
+  check_val_every_n_epoch: 3  # COCO's val photos would choose the first epoch, which is far worse on other photos
   gradient_clip_val: 1
   num_sanity_val_steps: 0
   log_every_n_steps: 10
