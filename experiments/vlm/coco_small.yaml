@@ -6,7 +6,7 @@ seed_everything: 0
 trainer:
   default_root_dir: runs/vlm-coco-small
   max_epochs: 3
-  check_val_every_n_epoch: 3  # COCO's val photos would choose the first epoch, which is far worse on other photos
+  check_val_every_n_epoch: 3  # COCO's val photos can favour the first epoch, which is far worse on other photos
   gradient_clip_val: 1
   num_sanity_val_steps: 0
   log_every_n_steps: 10
