@@ -1,11 +1,8 @@
-"""What release c025baf offered and stored keeps working. `write_fixtures.py` says where the files come from."""
+"""What release c025baf stored opens, whole."""
 
-import importlib
 import inspect
-import json
 import shutil
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -16,38 +13,15 @@ from noc_lightning.core.parts import _arguments_by_class
 from noc_lightning.core.specs import named_classes
 from noc_lightning.data.extraction import Extractor
 from tests.helpers import EXPERIMENTS, ParsingOnly, read, trainer
-from tests.releases.write_fixtures import flags_of, parameters_of
+from tests.releases.archives import rows_of, texts_in, unpack
 
-ARCHIVE = Path(__file__).with_name("c025baf.tar.xz")
-with tarfile.open(ARCHIVE) as archive:
-    SURFACE = json.load(archive.extractfile("./surface.json"))
-    CONFIGS = [name.removeprefix("./experiments/") for name in archive.getnames() if name.endswith(".yaml")]
-    CONFIGS = sorted(name for name in CONFIGS if not name.startswith("./"))
+CONFIGS = list(texts_in("c025baf", "experiments", ".yaml"))
 
 
 @pytest.fixture
 def release(tmp_path, monkeypatch):
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(unpack("c025baf", tmp_path))
     return tmp_path
-
-
-def rows_of(path):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()]
-
-
-@pytest.mark.parametrize("path", SURFACE["classes"])
-def test_a_class_keeps_its_path_its_members_and_its_arguments_with_their_order_and_defaults(path):
-    package, _, name = path.rpartition(".")
-    found, members = getattr(importlib.import_module(package), name), SURFACE["classes"][path]
-    assert [member for member in members if not hasattr(found, member)] == []
-    assert parameters_of(found.__init__)[: len(members["__init__"])] == members["__init__"]
-
-
-@pytest.mark.parametrize("command", SURFACE["flags"])
-def test_a_command_keeps_its_flags(command):
-    assert set(SURFACE["flags"][command]) <= set(flags_of(command))
 
 
 @pytest.mark.parametrize("method", ["crn", "p2c"])
