@@ -1,9 +1,11 @@
 # The public surface, for type checkers and for lazy loading alike. A name that is added here is a promise.
 
-from .base.caption import Caption as Caption
-from .base.constraints import ConstraintFilter as ConstraintFilter
+from .captioner import Captioner as Captioner
+from .captioning.caption import Caption as Caption
+from .captioning.result import Result as Result
 from .core.errors import InputError as InputError
 from .crn.module import CRNModule as CRNModule
+from .crn.revision.cascade import Revision as Revision
 from .data.batch import Batch as Batch
 from .data.demo.detector import DemoDetector as DemoDetector
 from .data.demo.module import DemoDataModule as DemoDataModule
@@ -15,13 +17,23 @@ from .data.nocaps import NocapsDataModule as NocapsDataModule
 from .data.open_images import OpenImagesDataModule as OpenImagesDataModule
 from .data.records import Record as Record
 from .data.records import Records as Records
-from .inference.captioner import Captioner as Captioner
-from .inference.result import Result as Result
+from .drafting.drafter import Drafter as Drafter
+from .finding.open_vocabulary import OpenVocabularyDetector as OpenVocabularyDetector
+from .names.object_name import ObjectName as ObjectName
+from .networks.detectors import Detector as Detector
+from .networks.detectors import FasterRCNNDetector as FasterRCNNDetector
+from .networks.detectors import TransformersDetector as TransformersDetector
+from .networks.encoders import Encoder as Encoder
+from .networks.encoders import TimmEncoder as TimmEncoder
+from .networks.encoders import VGG16Encoder as VGG16Encoder
+from .networks.image_text import ImageTextModel as ImageTextModel
+from .networks.image_text import TransformersClip as TransformersClip
+from .networks.openai_clip import OpenAIClip as OpenAIClip
+from .networks.transformers_encoder import TransformersEncoder as TransformersEncoder
 from .objectives.association.base import Association as Association
 from .objectives.association.clip import ClipAssociation as ClipAssociation
 from .objectives.association.vifidel import VifidelAssociation as VifidelAssociation
 from .objectives.loss_input import LossInput as LossInput
-from .objectives.loss_input import Step as Step
 from .objectives.losses.base import Loss as Loss
 from .objectives.losses.cross_entropy import CrossEntropy as CrossEntropy
 from .objectives.losses.paraphrasing import Paraphrasing as Paraphrasing
@@ -38,20 +50,8 @@ from .p2c.module import P2CModule as P2CModule
 from .p2c.srpl import SrplAssociation as SrplAssociation
 from .p2c.srpl import SrplModule as SrplModule
 from .p2c.vivo import Vivo as Vivo
-from .revision.cascade import Revision as Revision
-from .text.names import ObjectName as ObjectName
-from .vision.detections import Detections as Detections
-from .vision.detectors import Detector as Detector
-from .vision.detectors import FasterRCNNDetector as FasterRCNNDetector
-from .vision.detectors import TransformersDetector as TransformersDetector
-from .vision.encoders import Encoder as Encoder
-from .vision.encoders import TimmEncoder as TimmEncoder
-from .vision.encoders import VGG16Encoder as VGG16Encoder
-from .vision.finders import OpenVocabularyDetector as OpenVocabularyDetector
-from .vision.image_text import ImageTextModel as ImageTextModel
-from .vision.image_text import TransformersClip as TransformersClip
-from .vision.openai_clip import OpenAIClip as OpenAIClip
-from .vision.transformers_encoder import TransformersEncoder as TransformersEncoder
+from .photos.detections import Detections as Detections
+from .training.constraints import ConstraintFilter as ConstraintFilter
 from .vlm.module import VLMModule as VLMModule
 
 __version__: str

@@ -17,14 +17,16 @@ from io import StringIO
 from pathlib import Path
 
 from noc_lightning.core.errors import InputError
-from noc_lightning.data.formats import caption_tables, coco, detections, names, open_images, results, splits
+from noc_lightning.data.formats import caption_tables, coco, detections, open_images, results, splits
 from noc_lightning.data.formats.region_features import RegionFiles
-from noc_lightning.data.formats.thresholds import read_thresholds
-from noc_lightning.data.formats.truth import read_truth
-from noc_lightning.data.matching import match_ids, match_rows
+from noc_lightning.data.matching import match_ids
 from noc_lightning.data.records import Record, Records
-from noc_lightning.inference.journal import Journal
-from noc_lightning.inference.report_files import listing_of
+from noc_lightning.names.reading import read_names
+from noc_lightning.names.thresholds import read_thresholds
+from noc_lightning.names.truth import read_truth
+from noc_lightning.outputs.journal import Journal
+from noc_lightning.outputs.report_files import listing_of
+from noc_lightning.photos.matching import match_rows
 from noc_lightning.text.catalog import COCO_CLASSES
 
 PHOTOS = ["beach/a.jpg", "city/b.png", "42.jpg"]
@@ -109,7 +111,7 @@ TARGETS = {
         },
     ),
     "names": (
-        names.read_names,
+        read_names,
         {
             "a.txt": '# list\n1. okapi\n- "Bow, violin"\n27"\n',
             "b.csv": "name,description,stands_for,plural,individual\nRex,a dog,dog,,yes\n",

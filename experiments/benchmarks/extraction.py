@@ -13,11 +13,10 @@ from torchvision.ops import roi_align
 from torchvision.transforms import functional
 
 from noc_lightning import InputError, Record, Records, TimmEncoder, TransformersDetector
-from noc_lightning.core.frozen import fetching
-from noc_lightning.core.runtime import reusing_freed_memory
 from noc_lightning.data.extraction import Extractor, features_of, region_work
-from noc_lightning.vision.photo_folders import find_photos
-from noc_lightning.vision.pipeline import VisionPipeline
+from noc_lightning.data.vision import VisionPipeline
+from noc_lightning.networks.frozen import fetching
+from noc_lightning.photos.folders import find_photos
 
 DETECTOR, ENCODER, DETECTOR_SIDE, ENCODER_SIDE, MIN_SCORE = "facebook/detr-resnet-50", "resnet50.a1_in1k", 480, 256, 0.3
 
@@ -41,7 +40,6 @@ def extract(bench: Bench) -> Seconds:
             table, places = Extractor(Path(store), records, "benchmark", 32, print).fill(region_work(vision, None))
             kept["ours"] = features_of(table.read(places[-1])).regions
 
-    @reusing_freed_memory()  # ours ends its own setting when it is done
     @torch.inference_mode()
     def baseline() -> None:
         with tempfile.TemporaryDirectory() as folder:

@@ -11,14 +11,14 @@ from collections import defaultdict
 from statistics import fmean
 
 import noc_lightning as noc
-from noc_lightning.base.evaluation import suite_for
 from noc_lightning.cli.training import TrainingCLI
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Split
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.suite import ENTIRE
 from noc_lightning.metrics.tables import percent, print_table
-from noc_lightning.text.names import Mentions
+from noc_lightning.names.mentions import Mentions
+from noc_lightning.training.evaluation import suite_for
 
 _CLASSES = "classes a photo"
 

@@ -9,11 +9,11 @@ import transformers
 from torch import Tensor, nn
 
 from noc_lightning import Batch, Detections, P2CModule, Record
+from noc_lightning.data.vision import Features
 from noc_lightning.p2c.captioner import CAPTION_SLOTS
 from noc_lightning.p2c.layers import BertShape
 from noc_lightning.p2c.learned import P2CLearned
 from noc_lightning.p2c.weights import load_bert_keys
-from noc_lightning.vision.pipeline import Features
 
 REGIONS, TAG_TOKENS, FEATURES, MAX_LENGTH, BEAMS = 50, 30, 2048, 20, 5
 CONTEXT = REGIONS + TAG_TOKENS

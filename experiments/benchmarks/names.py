@@ -1,4 +1,4 @@
-"""The default captioner's figures with and without names, and with taught objects. See docs/pretrained.md."""
+"""The default captioner's figures with and without names, and with taught objects. See docs/results.md."""
 
 import argparse
 import csv
@@ -17,14 +17,16 @@ import torch
 from PIL import Image
 
 from noc_lightning import Captioner, NocapsDataModule, ObjectName, Record, Result
-from noc_lightning.core.runtime import reusing_freed_memory
+from noc_lightning.cli.process import reuse_freed_memory
 from noc_lightning.data.coco import coco_records
-from noc_lightning.data.formats.names import read_names
+from noc_lightning.finding.example_vectors import ExampleVectors
 from noc_lightning.metrics import Cider, NovelObjectF1
 from noc_lightning.metrics.base import Corpus, Sample
+from noc_lightning.names.mentions import Mentions
+from noc_lightning.names.reading import read_names
+from noc_lightning.photos.loading import load_photo
+from noc_lightning.photos.photo import Photo
 from noc_lightning.text.catalog import HELD_OUT_COCO
-from noc_lightning.text.names import Mentions
-from noc_lightning.vision.photos import load_photo
 
 ABSENT = """accordion alpaca cello crocodile dolphin harp hedgehog jellyfish kangaroo koala lighthouse lobster ostrich
 otter penguin saxophone scorpion snowmobile submarine walrus""".split()
@@ -48,12 +50,9 @@ class Run:
 
     def found(self, photos: Sequence[Image.Image | str], items: Sequence[ObjectName]) -> list[set[str]]:
         """The names that the finder is sure of. No other name can reach a caption, unless the draft has it."""
-        naming, names = self.captioner.naming, []
-        items = naming.prepare(items)
-        for photo in map(load_photo, photos):
-            (candidates,) = naming.candidates([photo], naming.detect([photo]), items)
-            names.append({finding.name for finding in naming.choose(candidates) if finding.is_sure})
-        return names
+        finder, names = self.captioner.object_finder, self.captioner.prepare(items)
+        found = (finder.find([Photo(load_photo(photo))], names)[0] for photo in photos)
+        return [{finding.name for finding in own.findings if finding.is_sure} for own in found]
 
     def nocaps(self) -> list[Record]:
         """In the order of their ids, the photos go to the val half and the test half in turn."""
@@ -85,7 +84,7 @@ def nocaps(run: Run) -> str:
     records = run.nocaps()
     photos = [record.path for record in records]
     named = run.caption(photos, "open-images")
-    is_drafted = run.captioner.is_pretrained and "hint" not in run.captioner.module.ways
+    is_drafted = run.captioner.drafter.classes is None  # CRN and P2C write another sentence when they are given names
     plain = [result.trace.before for result in named] if is_drafted else list(map(str, run.captioner(photos)))
     return f"CIDEr {_cider(plain, records)} with no names, {_cider(map(str, named), records)} with open-images"
 
@@ -182,23 +181,23 @@ def pairs(run: Run) -> str:
 def many_objects(run: Run) -> str:
     """The processor time of one call on one photo. Random vectors stand in for the examples', which are made once."""
     photo, seconds = next(iter(run.truth("things"))), {}
-    finder = run.captioner.naming.examples
-    with tempfile.TemporaryDirectory() as root, patch.object(finder.encoder, "vectors", _random_vectors):
+    with tempfile.TemporaryDirectory() as root, patch.object(ExampleVectors, "by_key", _random_vectors):
         for count in (10, 1000):
             folder = Path(root, str(count))
             for number, example in product(range(count), range(5)):
                 (folder / f"Thing {number}").mkdir(parents=True, exist_ok=True)
                 (folder / f"Thing {number}/{example}.jpg").write_text(f"{number} {example}")
-            run.captioner(photo, folder)
+            names = run.captioner.prepare(folder)
+            run.captioner(photo, names)
             start = time.process_time()
             for _ in range(2):
-                run.captioner(photo, folder)
+                run.captioner(photo, names)
             seconds[count] = (time.process_time() - start) / 2
     few, many = seconds[10], seconds[1000]
     return f"{few:.2f} s with 10 objects, {many:.2f} s with 1,000: {many / few:.2f} times"
 
 
-def _random_vectors(examples: dict[str, object]) -> dict[str, torch.Tensor]:
+def _random_vectors(_: ExampleVectors, examples: dict[str, object]) -> dict[str, torch.Tensor]:
     return {key: torch.nn.functional.normalize(torch.randn(2, 768), dim=1) for key in examples}
 
 
@@ -227,7 +226,6 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=FIGURES, metavar="NAME", help=", ".join(FIGURES))
     parser.add_argument("--split", choices=("val", "test", "all"), default="test", help="all: for nocaps")
     parser.add_argument("--every", type=int, default=1, help="take only every nth photo")
-    parser.add_argument("--ways", nargs="+", choices=("revision", "search", "hint"), help="how names get in")
     parser.add_argument("--ckpt_path", help="a trained captioner in place of the default one")
     parser.add_argument("--beam_size", type=int, help="by default the captioner's own")
     parser.add_argument("--precision", choices=("32", "16", "bf16"))
@@ -238,13 +236,11 @@ def main() -> None:
     load = partial(Captioner.load, options.ckpt_path) if options.ckpt_path else Captioner.from_pretrained
     search = {"beam_size": options.beam_size} if options.beam_size else {}
     captioner = load(precision=options.precision, **search)
-    if options.ways:
-        captioner.module.ways = options.ways
-    with reusing_freed_memory():
-        for name in options.only or FIGURES:
-            kept = options.captions and options.captions / f"{name}-{options.split}.json"
-            run = Run(captioner, options.data, options.split, options.every, kept)
-            print(f"{name}: {FIGURES[name](run)}", flush=True)
+    reuse_freed_memory()
+    for name in options.only or FIGURES:
+        kept = options.captions and options.captions / f"{name}-{options.split}.json"
+        run = Run(captioner, options.data, options.split, options.every, kept)
+        print(f"{name}: {FIGURES[name](run)}", flush=True)
 
 
 if __name__ == "__main__":

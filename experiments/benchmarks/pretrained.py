@@ -17,16 +17,18 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from noc_lightning import Batch, Captioner, Detections, Record, VLMModule
 from noc_lightning.core.defaults import DEFAULT_MODEL, DEFAULT_REVISION
-from noc_lightning.core.frozen import fetching
+from noc_lightning.data.vision import Features
+from noc_lightning.drafting.settings import DRAFTING
+from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper
+from noc_lightning.networks.image_to_text.model import CHAT_PROMPT
+from noc_lightning.networks.image_to_text.tokens import with_one_ending
+from noc_lightning.photos.folders import find_photos
 from noc_lightning.text.tidying import whole_sentence
-from noc_lightning.vision.photo_folders import find_photos
-from noc_lightning.vision.pipeline import Features
-from noc_lightning.vlm.decoder import SharedPromptStepper
-from noc_lightning.vlm.model import CHAT_PROMPT
 from noc_lightning.vlm.module import VLMLearned
-from noc_lightning.vlm.tokens import FEWEST_TOKENS, with_one_ending
 
-BEAMS, BATCH, MAX_LENGTH = 3, 8, 40
+BEAMS = 3  # where a benchmark does not run the default, which is greedy
+BATCH, MAX_LENGTH = 8, DRAFTING.most_tokens
 LEAST_AGREEMENT = 0.75  # the two searches weigh an ending at different steps, and half precision breaks near ties
 CAPTIONS = [
     "A man in a red jacket is riding a horse along the beach",
@@ -54,9 +56,9 @@ def photo_files(data: Path, count: int) -> list[Path]:
 
 
 @cache
-def _ours(bench: Bench) -> Captioner:
+def _ours(bench: Bench, beams: int) -> Captioner:
     precision = {None: "32", torch.float16: "16", torch.bfloat16: "bf16"}[bench.half]
-    settings = {"beam_size": BEAMS, "batch_size": bench.photos(BATCH), "precision": precision}
+    settings = {"beam_size": beams, "batch_size": bench.photos(BATCH), "precision": precision}
     return Captioner.from_pretrained(device=bench.device, **settings)
 
 
@@ -76,11 +78,11 @@ def _prompt(processor: Any) -> str:
 
 
 class Script:
-    """transformers' cached beam search, with our rules for one sentence so that both write the same."""
+    """transformers' cached `generate`, with our rules for one sentence so that both write the same."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.model, self.processor = _theirs(bench)
-        self.alphabet, self.marks = _ours(bench).module.model.tokens.marks(
+    def __init__(self, bench: Bench, beams: int = 1) -> None:
+        (self.model, self.processor), self.beams = _theirs(bench), beams
+        self.alphabet, self.marks = _ours(bench, beams).drafter.model.tokens.marks(
             self.model.lm_head.out_features, bench.device
         )
 
@@ -101,14 +103,14 @@ class Script:
             scores, length = with_one_ending(scores, written[:, -1], self.marks), written.shape[1] - tokens.shape[1]
             if length == 0:
                 return scores.masked_fill(~self.marks.openings, -torch.inf).log_softmax(dim=1)
-            scores[:, self.marks.end] -= torch.inf if length < FEWEST_TOKENS else 0
+            scores[:, self.marks.end] -= torch.inf if length < DRAFTING.fewest_tokens else 0
             return scores.masked_fill(self.alphabet.banned, -torch.inf)
 
         found = self.model.generate(
             input_ids=tokens,
             attention_mask=torch.ones_like(tokens),
             mm_encoder_outputs={"image": BaseModelOutputWithPooling(pooler_output=images)},
-            num_beams=BEAMS,
+            num_beams=self.beams,
             do_sample=False,
             max_new_tokens=MAX_LENGTH,
             eos_token_id=self.marks.end,
@@ -128,13 +130,13 @@ def _require_agreement(ours: list[str], theirs: list[str]) -> None:
 @torch.inference_mode()
 def vlm_beam(bench: Bench) -> Seconds:
     """From the photos' vectors on: the prompt and the search."""
-    script, captioner = Script(bench), _ours(bench).module
+    script, captioner = Script(bench, BEAMS), _ours(bench, BEAMS).drafter
     inputs = script.inputs(photo_files(bench.data, bench.photos(BATCH)))
     images, model = script.encode(inputs), captioner.model
 
     def ours() -> list[str]:
         prompts = SharedPromptStepper.begin(model.network, model.prompts(images))
-        return [text for text, _ in captioner.write_after(prompts, [[]] * len(images), [None] * len(images))]
+        return [draft.text for draft in captioner.draft_after(prompts, len(images))]
 
     _require_agreement(ours(), script.write(inputs["input_ids"], images))
     return bench.race(ours, lambda: script.write(inputs["input_ids"], images))
@@ -142,7 +144,7 @@ def vlm_beam(bench: Bench) -> Seconds:
 
 @torch.inference_mode()
 def vlm_caption(bench: Bench) -> Seconds:
-    script, captioner, files, step = Script(bench), _ours(bench), photo_files(bench.data, 32), bench.photos(BATCH)
+    script, captioner, files, step = Script(bench), _ours(bench, 1), photo_files(bench.data, 32), bench.photos(BATCH)
     written: dict[str, list[str]] = {}
 
     def ours() -> None:
@@ -162,14 +164,14 @@ def vlm_caption(bench: Bench) -> Seconds:
 
 def vlm_names(bench: Bench) -> Seconds:
     """The baseline is our own run without names. The names' vectors are in the cache, as after a first call."""
-    captioner, files = _ours(bench), photo_files(bench.data, 32)
+    captioner, files = _ours(bench, 1), photo_files(bench.data, 32)
     captioner(files[:1], "open-images")
     return bench.race(lambda: captioner(files, "open-images"), lambda: captioner(files))
 
 
 def vlm_bf16(bench: Bench) -> Seconds:
     """What `--precision bf16` gains. The baseline is our own run in single precision, so the captions may differ."""
-    half, full = (_ours(replace(bench, half=half)) for half in (torch.bfloat16, None))
+    half, full = (_ours(replace(bench, half=half), BEAMS) for half in (torch.bfloat16, None))
     files = photo_files(bench.data, bench.photos(BATCH))
     half(files[:1]), full(files[:1])
     return bench.race(lambda: half(files), lambda: full(files))
@@ -182,7 +184,7 @@ def vlm_train(bench: Bench) -> Seconds:
     module.to(bench.device).writer.model.to(bench.device)
     module.writer.store_in(bench.half or torch.float32)
     vectors = module.writer.model.image_tokens([Image.open(file).convert("RGB") for file in files])
-    features = [Features(own[0], own, own[:, :4], Detections()) for own in (v.half().cpu().numpy() for v in vectors)]
+    features = [Features.of_tokens(tokens.half().cpu().numpy(), Detections()) for tokens in vectors]
     batch = Batch.of([Record(row, "", CAPTIONS) for row in range(len(files))], features).to(bench.device)
 
     base, processor = _theirs(bench)

@@ -10,20 +10,21 @@ import argparse
 from statistics import fmean
 
 import noc_lightning as noc
-from noc_lightning.base.evaluation import samples_of, suite_for
 from noc_lightning.cli.training import TrainingCLI
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.features import ImageVectors
+from noc_lightning.data.features import PhotoNeeds
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.suite import ENTIRE
 from noc_lightning.metrics.tables import percent, print_table
+from noc_lightning.training.evaluation import samples_of, suite_for
 
 
 def measure(run: str, association: noc.ClipAssociation) -> dict[str, float]:
     cli = TrainingCLI("test", ["--ckpt_path", run])
     module, data = cli.model.eval(), cli.datamodule
     data.setup("validate")
-    batches = list(data.eval_loader("val", vectors=ImageVectors(association.needs().image_vectors, ("val",))))
+    data.provide(PhotoNeeds(association.needs().image_vectors, ("val",)))
+    batches = list(data.eval_loader("val"))
     suite = suite_for(data, java=False)
 
     def written(batch: Batch) -> list[Sample]:

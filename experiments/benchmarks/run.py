@@ -1,4 +1,4 @@
-"""Times this library and a baseline in turn, on the same inputs, precision and threads. See docs/performance.md."""
+"""Times this library and a baseline in turn, on the same inputs, precision and threads. See docs/results.md."""
 
 import argparse
 import os
@@ -13,8 +13,8 @@ import training
 from timing import Bench
 
 from noc_lightning.core.errors import InputError
-from noc_lightning.core.runtime import best_device
 from noc_lightning.files.atomic import check_writable, write_json
+from noc_lightning.networks.devices import usable_device
 
 BENCHMARKS = {
     "beam": search.beam,
@@ -41,7 +41,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=BENCHMARKS, metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--json", type=Path, metavar="OUT")
-    parser.add_argument("--device", default=best_device())
+    parser.add_argument("--device", default=str(usable_device()))
     parser.add_argument("--precision", choices=PRECISIONS, default="32", help="of the captioner and its baselines")
     shared = os.environ.get("NOC_SHARED", Path(__file__).resolve().parents[3] / "shared")
     parser.add_argument("--data", type=Path, default=shared, help="holds benchmark-files/ and the samples")

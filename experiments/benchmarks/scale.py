@@ -128,7 +128,7 @@ def load_batches(folder: Path, photos: int) -> str:
     """Each photo is some bytes of one file. The store already has its entry, with four regions of width 2,048."""
     from noc_lightning import CaptionDataModule, Detections
     from noc_lightning.data import extraction, store
-    from noc_lightning.vision.pipeline import Features
+    from noc_lightning.data.vision import Features
 
     (folder / "photos").write_bytes(np.arange(photos, dtype=np.int64).tobytes())
     path = str(folder / "photos")

@@ -22,7 +22,8 @@ def _setting(bench: Bench, photos: int, context: tuple[int, int] = (REGIONS, TAG
 def _search(module: P2CModule, batch: Batch, constraints: list | None = None) -> list[list[int]]:
     writer, must_meet = module.writer, [2] * len(batch)
     step = writer.stepper(writer.encode(batch), MAX_LENGTH)
-    return beam_search(step, len(batch), writer.alphabet, MAX_LENGTH, BEAMS, 1.0, constraints, must_meet)
+    found = beam_search(step, len(batch), writer.alphabet, MAX_LENGTH, BEAMS, 1.0, constraints, must_meet)
+    return [best.tokens for best in found]
 
 
 @torch.no_grad()
@@ -80,7 +81,8 @@ def beam_published(bench: Bench) -> Seconds:
     with bench.precision():
         ours = _search(module, batch)
         seconds = bench.race(lambda: _search(module, batch), baseline)
-    require(bench.half or ours == found["baseline"], "their captions")  # half precision breaks near ties at random
+    theirs = [best.tokens for best in found["baseline"]]
+    require(bench.half or ours == theirs, "their captions")  # half precision breaks near ties at random
     return seconds
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from noc_lightning.core.runtime import reusing_freed_memory
+from noc_lightning.cli.process import reuse_freed_memory
 
 
 class Seconds(NamedTuple):
@@ -48,11 +48,11 @@ class Bench:
         return time.perf_counter() - start
 
     def race(self, ours: Callable[[], object], baseline: Callable[[], object]) -> Seconds:
-        """Both sides get our allocator's setting. A GPU first gets a round to load its kernels."""
-        with reusing_freed_memory():
-            if self.device.type != "cpu":
-                ours(), baseline()
-            times = [(self.seconds(ours), self.seconds(baseline)) for _ in range(self.rounds)]
+        """Both sides get the command's allocator setting. A GPU first gets a round to load its kernels."""
+        reuse_freed_memory()
+        if self.device.type != "cpu":
+            ours(), baseline()
+        times = [(self.seconds(ours), self.seconds(baseline)) for _ in range(self.rounds)]
         return Seconds([first for first, _ in times], [second for _, second in times])
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 
 from noc_lightning import Batch, CiderReward, LossInput, P2CModule, Records, SelfCritical
-from noc_lightning.core.runtime import reusing_freed_memory
+from noc_lightning.cli.process import reuse_freed_memory
 from noc_lightning.objectives.part import Resources, TrainingData
 
 SAMPLES = 5
@@ -72,11 +72,11 @@ def train_peak(bench: Bench) -> Seconds:
 
     lengths = np.array([len(module.writer.pieces.encode(text)) + 1 for text in batch.flat_references()[1]])
     sides, steps, at_peak = (1024, 2048) if bench.device.type == "cpu" else (4096, 8192, 16384), [], []
-    with reusing_freed_memory():
-        step()
-        for _ in range(bench.rounds):
-            steps.append(bench.seconds(step))
-            at_peak.append(_useful_flops(len(batch), lengths) / max(map(rate, sides)))
+    reuse_freed_memory()
+    step()
+    for _ in range(bench.rounds):
+        steps.append(bench.seconds(step))
+        at_peak.append(_useful_flops(len(batch), lengths) / max(map(rate, sides)))
     return Seconds(steps, at_peak)
 
 

@@ -4,17 +4,17 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noc_lightning.cli.arguments import Parser
-from noc_lightning.cli.caption import add_finder_arguments
+from noc_lightning.cli.arguments import Parser, add_finder_arguments, add_threshold_argument
+from noc_lightning.core.defaults import DEFAULT_FINDER
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import say
-from noc_lightning.data.formats.names import read_names
 from noc_lightning.files.atomic import write_json
 from noc_lightning.files.outputs import check_output, has_scores
+from noc_lightning.names.reading import read_names
 
 if TYPE_CHECKING:
+    from noc_lightning.cli.analyses import Rows
     from noc_lightning.cli.training import TrainingCLI
-    from noc_lightning.inference.analyses import Rows
 
 _KNOWN_OBJECTS = ("bear", "cat", "dog", "elephant", "horse", "motorcycle")
 _TITLES = {
@@ -39,17 +39,18 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--objects", default=_KNOWN_OBJECTS, help="for known-objects; by default the paper's six")
     parser.add_argument("--photos", type=Path, metavar="DIR", help="for naming: one subfolder a class")
     add_finder_arguments(parser)
+    add_threshold_argument(parser)
     options, rest = parser.parse_known_args(arguments)
     if options.analysis == "naming" and options.photos is None:
         parser.error("naming needs --photos DIR")
     if options.analysis != "naming":
-        parser.warn_of_idle(options, ["photos", "finder", "threshold"], "it is for the naming analysis")
+        parser.warn_of_idle(options, ["photos", "finder", "detector", "threshold"], "it is for the naming analysis")
     if options.analysis != "known-objects":
         parser.warn_of_idle(options, ["objects"], "it is for the known-objects analysis")
 
     from noc_lightning.cli.training import TrainingCLI
-    from noc_lightning.inference.pictures import is_our_plot, plot_rows
     from noc_lightning.metrics.tables import print_scores
+    from noc_lightning.outputs.plots import is_our_plot, plot_rows
 
     cli = TrainingCLI("test", rest)
     folder = options.output or Path(cli.trainer.default_root_dir, "analyses")
@@ -70,16 +71,16 @@ def run(command: str, arguments: list[str]) -> None:
 
 
 def _analyse(options: argparse.Namespace, cli: "TrainingCLI") -> "Rows":
-    from noc_lightning.base.module import CaptioningModule
-    from noc_lightning.inference import analyses
-    from noc_lightning.inference.captioner import Captioner
+    from noc_lightning.captioner import Captioner
+    from noc_lightning.cli import analyses
+    from noc_lightning.training.module import CaptioningModule
 
     module, data = cli.model.to(cli.trainer.strategy.root_device), cli.datamodule
     if not isinstance(module, CaptioningModule):
         raise InputError(f"The checkpoint holds a {type(module).__name__}, which writes no captions.")
     if options.analysis == "naming":
-        finder = {"finder": options.finder} if options.finder else {}
-        return analyses.naming(Captioner(module, threshold=options.threshold, **finder), options.photos)
+        captioner = Captioner(module, options.finder or DEFAULT_FINDER, options.threshold, detector=options.detector)
+        return analyses.naming(captioner, options.photos)
     stage = "validate" if options.split == "val" else "test"
     data.setup(stage)
     split = data.splits(stage)[0]

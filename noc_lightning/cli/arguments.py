@@ -39,3 +39,20 @@ def share(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not from 0 to 1")
     return float(text)
+
+
+def add_finder_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--finder", metavar="MODEL", help="a CLIP-family model or OWLv2, to look for the objects (default: SigLIP)"
+    )
+    parser.add_argument(
+        "--detector",
+        metavar="MODEL",
+        help="a detector of transformers, for the boxes that are looked at (default: DETR, or a checkpoint's own)",
+    )
+
+
+def add_threshold_argument(parser: Parser) -> None:
+    parser.add_argument(
+        "--threshold", type=share, help="the least score of an object found by name; by default the finder's own"
+    )

@@ -1,22 +1,27 @@
 """`lightning calibrate`: how well each name is found in your photos, and a threshold for each."""
 
 import argparse
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noc_lightning.cli.arguments import Parser
-from noc_lightning.cli.photo_files import list_photos, load_batches
+from noc_lightning.captioning.batches import Job, run_batches
+from noc_lightning.cli.arguments import Parser, add_finder_arguments
+from noc_lightning.cli.photo_files import list_photos, skipping_errors
 from noc_lightning.core.defaults import DEFAULT_FINDER
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core.errors import FormatError, InputError
 from noc_lightning.core.messages import say
-from noc_lightning.data.formats.thresholds import check_replaceable, thresholds_path, write_thresholds
-from noc_lightning.data.formats.truth import read_truth
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.files.outputs import check_output
-from noc_lightning.inference.requests import read_requests
+from noc_lightning.names.requests import read_requests
+from noc_lightning.names.thresholds import check_replaceable, thresholds_path, write_thresholds
+from noc_lightning.names.truth import read_truth
 
 if TYPE_CHECKING:
-    from noc_lightning.inference.calibration import Calibration
+    from noc_lightning.finding.calibration import Calibration
+
+_BATCH_SIZE = 8
 
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
@@ -29,7 +34,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
         "--truth", required=True, type=Path, metavar="TABLE", help="with the columns file and name; empty for none"
     )
     parser.add_argument("--plot", type=Path, metavar="OUT.png", help="by default beside the truth table")
-    parser.add_argument("--finder", default=DEFAULT_FINDER, metavar="MODEL", help="as for `lightning caption`")
+    add_finder_arguments(parser)
     parser.add_argument("--device", help="such as cpu or cuda:1; by default a GPU if there is one")
     return parser.parse_intermixed_args(parser.spelled(arguments))
 
@@ -44,26 +49,22 @@ def run(command: str, arguments: list[str]) -> int:
     if plot.suffix.lower() != ".png":
         raise FormatError(plot, "must end in .png.")
 
-    from noc_lightning.inference.calibration import Calibration
-    from noc_lightning.inference.naming import Naming
-    from noc_lightning.inference.pictures import is_our_plot, plot_calibration
+    from noc_lightning.finding.calibration import Calibration, look_at
+    from noc_lightning.finding.object_finder import ObjectFinder
+    from noc_lightning.outputs.plots import is_our_plot, plot_calibration
 
     check_output(plot, is_our_plot, {"--truth": options.truth}, "Choose another --plot.")
-    naming = Naming.for_pretrained(options.finder, None, options.device)
-    asked = naming.prepare(asked)
-    candidates, shown, unreadable = [], [], list[str]()
-    for batch in load_batches(list(truth), 8, unreadable):
-        photos = list(batch.values())
-        candidates += naming.candidates(photos, naming.detect(photos), asked)
-        shown += [truth[file] for file in batch]
-
-    calibration = Calibration(naming, candidates, shown)
+    finder = ObjectFinder(options.finder or DEFAULT_FINDER, options.detector, device=options.device)
+    names, skipped = finder.prepare(asked), list[InputError]()
+    look = partial(look_at, finder=finder, names=names, truth=truth)
+    batches = run_batches(look, list(map(Job, truth)), _BATCH_SIZE, return_errors=True, show_progress=True)
+    calibration = Calibration(finder, list(chain.from_iterable(skipping_errors(batches, skipped))))
     thresholds = calibration.thresholds()
     _print(calibration, thresholds)
     plot_calibration(calibration, thresholds, plot)
-    write_thresholds(saved, options.finder, thresholds)
+    write_thresholds(saved, finder.name, thresholds)
     say(f"Wrote {plot}, and {saved}, which `lightning caption --objects {options.objects}` now uses.")
-    return 2 if unreadable else 0
+    return 2 if skipped else 0
 
 
 def _print(calibration: "Calibration", thresholds: dict[str, float]) -> None:

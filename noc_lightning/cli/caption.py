@@ -2,26 +2,25 @@
 
 import argparse
 import sys
-from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noc_lightning.cli.arguments import Parser, positive, share
+from noc_lightning.captioning.batches import Job
+from noc_lightning.cli.arguments import Parser, add_finder_arguments, add_threshold_argument, positive
 from noc_lightning.cli.caption_outputs import CaptionOutputs
-from noc_lightning.cli.photo_files import list_photos, load_batches
+from noc_lightning.cli.photo_files import list_photos, skipping_errors
+from noc_lightning.cli.process import collecting_seldom, keep_few_kernels
 from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
+from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import a_few, say, warn
-from noc_lightning.core.runtime import collecting_seldom, keep_few_kernels
-from noc_lightning.data.formats.detections import DetectionsFile
-from noc_lightning.data.formats.drafts import read_captions_of
-from noc_lightning.data.formats.typed_names import split_names
-from noc_lightning.data.records import Record, Records
-from noc_lightning.inference.requests import read_requests
+from noc_lightning.names.requests import read_requests
+from noc_lightning.names.typed import split_names
+from noc_lightning.photos.detections import GivenDetections
 from noc_lightning.text.catalog import COCO_CLASSES
-from noc_lightning.vision.photos import full_size
 
 if TYPE_CHECKING:
-    from noc_lightning.inference.captioner import Captioner
+    from noc_lightning.captioner import Captioner
 
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
@@ -50,6 +49,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
         "--revise", type=Path, metavar="CAPTIONS", help="put the names into these captions, and change nothing else"
     )
     add_finder_arguments(parser)
+    add_threshold_argument(parser)
     parser.add_argument(
         "--output", type=Path, help="OUT.json, OUT.csv, or OUT.jsonl, which a rerun carries on; by default the terminal"
     )
@@ -82,59 +82,47 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def add_finder_arguments(parser: Parser) -> None:
-    parser.add_argument(
-        "--finder", metavar="MODEL", help="a CLIP-family model or OWLv2, to look for the objects (default: SigLIP)"
-    )
-    parser.add_argument(
-        "--threshold", type=share, help="the least score of an object found by name; by default the finder's own"
-    )
-
-
 def run(command: str, arguments: list[str]) -> int:
     # 1. Refuse a wrong call before any model is imported.
     options = _parse(command, arguments)
     photos = list_photos(options.photos)
     forced = [name for typed in options.must_mention for name in split_names(typed)]
-    asked, required = read_requests(options.objects, forced, options.finder or DEFAULT_FINDER)
-    texts = read_captions_of(photos, options.revise) if options.revise else None
-    photos = photos if texts is None else list(texts)
-    outputs = CaptionOutputs(options, photos, len(photos) if texts is None else sum(map(len, texts.values())))
+    wanted, required = read_requests(options.objects, forced, options.finder or DEFAULT_FINDER)
+    texts = _read_texts(options.revise, photos) if options.revise else {}
+    photos = list(texts) or photos
+    outputs = CaptionOutputs(options, photos, sum(map(len, texts.values())) or len(photos))
 
-    # 2. Load the models.
+    # 2. Load the captioner.
     with collecting_seldom():
-        captioner, given = _load(options), None
-    if options.detections:
-        given = _read_detections(options.detections, captioner)
-        given.check_covers(Records.of(Record(photo, photo) for photo in photos), "given")
+        captioner = _load(options)
+    known = _read_detections(options.detections, photos, captioner) if options.detections else {}
 
     def inputs_of(photo: str) -> object:
-        return given and given(Record(photo, photo)).as_bytes(), texts and texts[photo]
+        return known[photo].as_bytes() if known else None, texts.get(photo)
 
-    # 3. Caption, and write as the captions come.
-    unreadable: list[str] = []
-    with outputs.open(asked, required, inputs_of) as (files, write):
-        if asked and files and not given:
+    # 3. Caption what is left to do, and write as the captions come.
+    skipped: list[InputError] = []
+    with outputs.open(wanted, required, inputs_of) as (files, write):
+        if files:
             with collecting_seldom():
-                captioner.naming.prepare([*asked, *(item for item in required if item.examples)])
-        # Captions on the terminal show the progress themselves, and a bar would cut into them.
-        is_watched = not options.output and sys.stdout.isatty()
-        for batch in load_batches(files, options.batch_size, unreadable, show_progress=not is_watched):
-            rows = [(file, None) for file in batch] if texts is None else _each_text(batch, texts)
-            names, pictures = [file for file, _ in rows], [batch[file] for file, _ in rows]
-            known = [given(Record(file, file)).within(full_size(batch[file])) for file in names] if given else None
-            drafts = None if texts is None else [text or "" for _, text in rows]
-            write(captioner.caption_loaded(pictures, names, asked, required, known, drafts))
-    if unreadable:
-        say(f"Captioned {len(files) - len(unreadable):,} photos, and skipped {len(unreadable):,} that cannot be read.")
-    return 2 if unreadable else 0
+                names = captioner.object_finder.prepare(wanted, required, will_look=not known)
+            jobs = [Job(file, known.get(file), texts.get(file, ())) for file in files]
+            # Captions on the terminal show the progress themselves, and a bar would cut into them.
+            is_watched = not options.output and sys.stdout.isatty()
+            batches = captioner.stream(jobs, names, return_errors=True, show_progress=not is_watched)
+            with closing(batches):  # so that the bar has ended when an error is printed
+                for results in skipping_errors(batches, skipped):
+                    write(results)
+    if skipped:
+        say(f"Captioned {len(files) - len(skipped):,} photos, and skipped {len(skipped):,} that cannot be read.")
+    return 2 if skipped else 0
 
 
 def _load(options: argparse.Namespace) -> "Captioner":
-    from noc_lightning.inference.captioner import Captioner
+    from noc_lightning.captioner import Captioner
 
     keep_few_kernels()
-    names = ("finder", "threshold", "beam_size", "device", "batch_size", "precision")
+    names = ("finder", "detector", "threshold", "beam_size", "device", "batch_size", "precision")
     chosen = {name: value for name in names if (value := getattr(options, name)) is not None}
     if options.ckpt_path:
         explain = bool(options.report)
@@ -146,24 +134,26 @@ def _load(options: argparse.Namespace) -> "Captioner":
     )
 
 
-def _read_detections(path: Path, captioner: "Captioner") -> DetectionsFile:
+def _read_texts(path: Path, photos: list[str]) -> dict[str, list[str]]:
+    from noc_lightning.data.formats.drafts import read_captions_of
+
+    return read_captions_of(photos, path)
+
+
+def _read_detections(path: Path, photos: list[str], captioner: "Captioner") -> dict[str, GivenDetections]:
     """A `category_id` is one of the training data's, unless the file lists its own."""
-    learned = None if captioner.is_pretrained else captioner.module.learned
-    if learned and learned.category_ids is not None:
-        return DetectionsFile(path, learned.category_ids)
-    if learned is None or set(learned.classes) <= set(COCO_CLASSES.values()):
-        return DetectionsFile(path, COCO_CLASSES)
-    given = DetectionsFile(path, guessed := dict(enumerate(learned.classes, 1)))
-    if given.category_ids is guessed and path.suffix.lower() == ".json":
+    from noc_lightning.data.formats.detections import DetectionsFile
+    from noc_lightning.data.records import Record, Records
+
+    classes, category_ids = captioner.drafter.classes or (), captioner.drafter.category_ids
+    is_guess = category_ids is None and not set(classes) <= set(COCO_CLASSES.values())
+    if category_ids is None:
+        category_ids = dict(enumerate(classes, 1)) if is_guess else COCO_CLASSES
+    given = DetectionsFile(path, category_ids)
+    if is_guess and given.category_ids is category_ids and path.suffix.lower() == ".json":
         warn(
-            f"This checkpoint is too old to know its category ids, so 1, 2, ... are taken for {a_few(learned.classes)} "
+            f"This checkpoint is too old to know its category ids, so 1, 2, ... are taken for {a_few(classes)} "
             f"Unless that is right, list `categories` in {path}, or give each row a `name`."
         )
-    return given
-
-
-def _each_text(files: Mapping[str, object], texts: Mapping[str, list[str]]) -> list[tuple[str, str | None]]:
-    rows: list[tuple[str, str | None]] = []
-    for file in files:
-        rows += [(file, text) for text in texts[file]]
-    return rows
+    given.check_covers(Records.of(Record(photo, photo) for photo in photos), "given")
+    return {photo: given(Record(photo, photo)) for photo in photos}

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -12,14 +12,14 @@ from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
 from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import a_few, warn
 from noc_lightning.files.outputs import check_output
-from noc_lightning.inference.journal import Journal, alone_with, file_digest, read_journal, short_digest
-from noc_lightning.inference.output import IS_OURS, Rows, row_writer
-from noc_lightning.inference.report_files import check_report
-from noc_lightning.inference.sidecars import Sidecars
-from noc_lightning.text.names import ObjectName
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.outputs.journal import Journal, alone_with, file_digest, read_journal, short_digest
+from noc_lightning.outputs.report_files import check_report
+from noc_lightning.outputs.rows import IS_OURS, Rows, row_writer
+from noc_lightning.outputs.sidecars import Sidecars
 
 if TYPE_CHECKING:
-    from noc_lightning.inference.result import Result
+    from noc_lightning.captioning.result import Result
 
 
 class CaptionOutputs:
@@ -54,9 +54,15 @@ class CaptionOutputs:
         Args:
             given: For a photo, what else than the flags its caption depends on.
         """
-        from noc_lightning.inference.report import ReportWriter
+        from noc_lightning.captioning.result import Result
+        from noc_lightning.outputs.report import ReportWriter
 
         options, done = self.options, dict[str, Rows]()
+
+        def earlier() -> Iterator[Result]:
+            for photo, rows in done.items():  # a row's own path may be relative to another folder
+                yield from (Result.from_row(row | {"file": photo}) for row in rows)
+
         with ExitStack() as stack:
             if self.is_resumable:
                 stack.enter_context(alone_with(options.output))
@@ -66,25 +72,24 @@ class CaptionOutputs:
             report = options.report and stack.enter_context(ReportWriter(options.report, "Captions", self.is_resumable))
             write_rows = stack.enter_context(journal.writer() if self.is_resumable else row_writer(options.output))
             if report:
-                report.carry_on(done)
-            self._write_sidecars(done)
+                report.carry_on(earlier())
+            self._write_sidecars(earlier())
 
-            def write(results: list["Result"]) -> None:
-                rows = [result.row() for result in results]
-                write_rows(rows)
-                self._write_sidecars({file: list(own) for file, own in groupby(rows, lambda row: row["file"])})
+            def write(results: list[Result]) -> None:
+                write_rows([result.row() for result in results])
+                self._write_sidecars(results)
                 for result in results if report else ():
-                    report.add(result.entry())
+                    report.add(result.card())
 
             yield [photo for photo in self.photos if photo not in done], write
         if kept := self.sidecars and self.sidecars.kept:
             warn(f"Kept {len(kept):,} sidecars that were written or changed elsewhere: {a_few(kept)}")
 
-    def _write_sidecars(self, by_photo: Mapping[str, Rows]) -> None:
+    def _write_sidecars(self, results: Iterable["Result"]) -> None:
         if self.sidecars:
-            for photo, rows in by_photo.items():
-                names = [found["name"] for found in rows[0]["objects"]]
-                self.sidecars.write(photo, [row["caption"] for row in rows], names)
+            for photo, group in groupby(results, lambda result: result.file or ""):
+                own = list(group)
+                self.sidecars.write(photo, [result.text for result in own], list(own[0].objects))
 
 
 def _settings(
@@ -93,7 +98,7 @@ def _settings(
     """A digest of each flag that shapes a caption and is not at its default, by what it holds and not by its path."""
     model = _content(options.model or DEFAULT_MODEL)
     if options.ckpt_path:
-        from noc_lightning.base.exported import find_captioner
+        from noc_lightning.training.exported import find_captioner
 
         model = _content(find_captioner(options.ckpt_path))
     finder = options.finder or DEFAULT_FINDER
@@ -102,6 +107,7 @@ def _settings(
         "--objects": sorted(map(_described, asked)),
         "--must-mention": list(map(_described, required)),
         "--finder": finder != DEFAULT_FINDER and _content(finder),
+        "--detector": options.detector and _content(options.detector),
         "--threshold": options.threshold is not None and [options.threshold],
         "--prompt": options.prompt,
         "--beam-size": options.beam_size,

@@ -14,7 +14,7 @@ def run(command: str, arguments: list[str]) -> None:
     )
     options = parser.parse_args(parser.spelled(arguments))
 
-    from noc_lightning.inference.export import export
+    from noc_lightning.training.export import export
 
     export(options.ckpt_path, options.folder, options.trust_classes)
     print(f"Wrote {options.folder}. Next: lightning caption photo.jpg --ckpt_path {options.folder}")

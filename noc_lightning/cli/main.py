@@ -13,9 +13,9 @@ from difflib import get_close_matches
 from importlib import import_module
 
 from noc_lightning import __version__
+from noc_lightning.cli.process import collecting_seldom, reuse_freed_memory
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import InputWarning, printable
-from noc_lightning.core.runtime import collecting_seldom, reusing_freed_memory
 
 # Each is imported only when it runs, since torch takes seconds to load.
 _COMMANDS = {
@@ -82,7 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise InputError(f"{command!r} is no command.{guess} See `lightning --help`.")
         with collecting_seldom():
             module = import_module(f"noc_lightning.cli.{_COMMANDS[command][0]}")
-        with _tidy_output(), _stopping_cleanly(_COMMANDS[command][0] != "training"), reusing_freed_memory():
+        reuse_freed_memory()
+        with _tidy_output(), _stopping_cleanly(_COMMANDS[command][0] != "training"):
             status = module.run(command, rest) or 0
             sys.stdout.flush()
             return status

@@ -1,17 +1,18 @@
-"""The photos that a command is given, loaded batch by batch."""
+"""The photos that a command is given."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
-from PIL import Image
+from tqdm import tqdm
 
-from noc_lightning.core.ahead import batches_ahead
-from noc_lightning.core.errors import FormatError, InputError, PhotoError
-from noc_lightning.core.messages import printable, progress
-from noc_lightning.inference.journal import place_of
-from noc_lightning.vision.photo_folders import find_photos
-from noc_lightning.vision.photos import load_photo
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.messages import printable
+from noc_lightning.outputs.journal import place_of
+from noc_lightning.photos.folders import find_photos
+
+Done = TypeVar("Done")
 
 
 def list_photos(paths: list[Path]) -> list[str]:
@@ -27,23 +28,12 @@ def list_photos(paths: list[Path]) -> list[str]:
     return list(photos.values())
 
 
-def load_batches(
-    files: list[str], size: int, unreadable: list[str], show_progress: bool = True
-) -> Iterator[dict[str, Image.Image]]:
-    """Photos by file. One that cannot be read is named, added to `unreadable` and skipped."""
-    with progress(len(files), unit="photo", shown=show_progress) as bar:
-        for loaded in batches_ahead(_load, files, size):
-            for file, photo in loaded.items():
-                if isinstance(photo, PhotoError):
-                    unreadable.append(file)
-                    bar.write(printable(f"skipped: {photo}"), file=sys.stderr)
-            if photos := {file: photo for file, photo in loaded.items() if isinstance(photo, Image.Image)}:
-                yield photos
-            bar.update(len(loaded))
-
-
-def _load(file: str) -> Image.Image | PhotoError:
-    try:
-        return load_photo(file)
-    except PhotoError as error:
-        return error
+def skipping_errors(batches: Iterable[list[Done | InputError]], skipped: list[InputError]) -> Iterator[list[Done]]:
+    """A photo that cannot be read is named, and added to `skipped`."""
+    for batch in batches:
+        for error in batch:
+            if isinstance(error, InputError):
+                skipped.append(error)
+                tqdm.write(printable(f"skipped: {error}"), file=sys.stderr)
+        if done := [outcome for outcome in batch if not isinstance(outcome, InputError)]:
+            yield done

@@ -14,12 +14,12 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import LightningArgumentParser, SaveConfigCallback
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
-from noc_lightning.base.evaluation import RESULT_FILES
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import say
 from noc_lightning.files.atomic import write_text
 from noc_lightning.files.outputs import is_among, may_replace, starts_with
 from noc_lightning.files.text import read_yaml
+from noc_lightning.training.evaluation import RESULT_FILES
 
 CONFIG, SETTINGS_ENTRY = "config.yaml", "noc_lightning_run"
 _CONFIG_BESIDE_ANOTHER, _SET_ASIDE = "config.used.yaml", ".replaced"

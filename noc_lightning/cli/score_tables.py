@@ -9,12 +9,12 @@ from typing import Any
 from noc_lightning.core.errors import FormatError, InputError
 from noc_lightning.core.messages import a_few, say, warn
 from noc_lightning.data.formats.coco import read_captions, read_instances
-from noc_lightning.data.formats.names import read_names
 from noc_lightning.data.formats.results import read_results
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.bootstrap import interval, p_value, resample
 from noc_lightning.metrics.suite import Measured, Suite
 from noc_lightning.metrics.tables import percent, print_table
+from noc_lightning.names.reading import read_names
 
 
 def score_files(options: argparse.Namespace) -> None:

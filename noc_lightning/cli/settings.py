@@ -7,21 +7,21 @@
 """
 
 import argparse
-import json
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from jsonargparse import ArgumentParser, Namespace
 
-from noc_lightning.base.checkpoint import ENTRY, check_trust, read_checkpoint
-from noc_lightning.base.exported import find_captioner, is_exported, read_captioner
 from noc_lightning.cli.class_changes import with_fresh_parts
+from noc_lightning.cli.config_errors import ParserError, as_argument, explained
 from noc_lightning.cli.config_files import Config, changes_since, merged, read_configs
 from noc_lightning.cli.run_folder import SETTINGS_ENTRY, saved_config
 from noc_lightning.core.errors import CheckpointError, InputError
 from noc_lightning.core.messages import a_few, say, warn
 from noc_lightning.core.specs import find_class, foreign_classes, is_public, named_classes, without_inherited_defaults
+from noc_lightning.training.checkpoint import ENTRY, check_trust, read_checkpoint
+from noc_lightning.training.exported import find_captioner, is_exported, read_captioner
 
 _READ_ONCE = {"init_from", "word_vectors"}
 
@@ -51,9 +51,17 @@ class Settings:
         self.checkpoint: dict[str, Any] | None = None
 
     def parse(self, parser: ArgumentParser) -> Namespace:
+        def parse_arguments(arguments: list[str]) -> Namespace:
+            return parser.parse_args(with_fresh_parts(arguments))
+
         def parsed(configs: list[Config], *more: str) -> Namespace:
-            files = [f"--config={json.dumps(config)}" for config in configs]
-            return parser.parse_args(with_fresh_parts([*files, *self.flags, *more]))
+            try:
+                return parse_arguments([*map(as_argument, configs), *self.flags, *more])
+            except ParserError as error:
+                files = {id(config): file for file, config in zip(self.files, self._configs, strict=True)}
+                sources = [(files.get(id(config)), config) for config in configs]
+                cause = explained(error, parse_arguments, sources, self.flags)
+                raise InputError(f"{cause} See `{parser.prog} --help`.") from error
 
         # A checkpoint names the model and the data, which are otherwise required.
         is_whole = self._flagged.ckpt_path is None or {"model", "data"} <= self.from_files.keys()

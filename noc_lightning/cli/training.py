@@ -13,10 +13,7 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from noc_lightning.base.checkpoint import check_same_vision
-from noc_lightning.base.module import CaptioningModule
-from noc_lightning.base.stored import StoredModule
-from noc_lightning.cli.config_errors import gist, our_cause
+from noc_lightning.cli.config_errors import ParserError, our_cause
 from noc_lightning.cli.config_values import check_values
 from noc_lightning.cli.run_folder import SaveConfig, check_unclaimed, checkpoint_callbacks, loggers
 from noc_lightning.cli.settings import Settings
@@ -26,8 +23,11 @@ from noc_lightning.core.ranks import wait_for_all
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import TRAINING
 from noc_lightning.files.atomic import check_writable, naming_failures
-from noc_lightning.inference.report_files import check_report, page_file
-from noc_lightning.inference.scored_report import write_scored_report
+from noc_lightning.outputs.report_files import check_report, page_file
+from noc_lightning.training.checkpoint import check_same_vision
+from noc_lightning.training.module import CaptioningModule
+from noc_lightning.training.report import write_scored_report
+from noc_lightning.training.stored import StoredModule
 
 _ONLY_FOR = {
     "--overwrite": ["fit"],
@@ -37,13 +37,9 @@ _ONLY_FOR = {
 }
 
 
-class _ReportError(ValueError):
-    """jsonargparse catches this on its way out, and adds the key that it was reading."""
-
-
 class _Parser(LightningArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise _ReportError(message) from ex
+        raise ParserError(message) from ex
 
 
 class TrainingCLI(LightningCLI):
@@ -97,12 +93,7 @@ class TrainingCLI(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         settings = self.settings
-        try:
-            self.config = settings.parse(parser)
-        except _ReportError as error:
-            in_file = settings.files and ('key "config"' in str(error) or not settings.flags)
-            source = f"{' or '.join(settings.files)}: " if in_file else ""
-            raise InputError(f"{source}{gist(str(error))} See `{parser.prog} --help`.") from error
+        self.config = settings.parse(parser)
         check_values(self.config.as_dict())
         self.save_config_kwargs = {"files": settings.files, "from_files": settings.from_files}
 
@@ -219,6 +210,7 @@ def _with_our_errors(trainer: Trainer) -> Iterator[None]:
 def _extract(model: StoredModule, data: CaptionDataModule, trainer: Trainer) -> None:
     """Everything that `fit` and `test` would fetch or compute, shared among the trainer's devices."""
     data.trainer = trainer
+    data.provide(model.photo_needs)
     trainer.strategy.connect(model)
 
     def work() -> None:
@@ -232,7 +224,7 @@ def _extract(model: StoredModule, data: CaptionDataModule, trainer: Trainer) -> 
             data.vision.detector.fetch()
         for split in data.splits_to_fetch():
             if len(data.records(split)):
-                data.photos(split, split in TRAINING, model.image_vectors)
+                data.photos(split, split in TRAINING)
         say(f"The features are in {data.store}")
 
     launcher = trainer.strategy.launcher

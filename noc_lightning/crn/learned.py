@@ -6,15 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.base.learned import LearnedWords
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import a_few, say, warn
 from noc_lightning.crn.pseudo_objects import PseudoObjects, distinct_nouns, nearest_words
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.text.catalog import built_in_list
-from noc_lightning.text.names import is_novel
+from noc_lightning.text.inflections import is_novel
 from noc_lightning.text.vectors import WordVectors
 from noc_lightning.text.vocabulary import Vocabulary, split_words
+from noc_lightning.training.learned import LearnedWords
 
 
 @dataclass(kw_only=True)

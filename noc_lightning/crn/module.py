@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from noc_lightning.base.module import CaptioningModule
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import warn
 from noc_lightning.core.trace import Trace
@@ -18,20 +17,22 @@ from noc_lightning.crn.learned import CRNLearned, WordSettings
 from noc_lightning.crn.network import CascadeNetwork, LstmStepper, PhotoEncoding
 from noc_lightning.crn.perplexity import PerplexityPredictor
 from noc_lightning.crn.pseudo_objects import PseudoObjects
+from noc_lightning.crn.revision.cascade import Revision
+from noc_lightning.crn.revision.primary import Lexicon, PrimaryCaption
 from noc_lightning.crn.scene import SceneReader, describe
 from noc_lightning.crn.visual_matching import VisualMatcher, by_class, matching_loss
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.decoding.automaton import Constraint
 from noc_lightning.decoding.stepper import Alphabet
-from noc_lightning.revision.cascade import Revision
-from noc_lightning.revision.draft import Draft, Lexicon
+from noc_lightning.finding.findings import Finding
+from noc_lightning.photos.detections import Detections
 from noc_lightning.text.grammar import FUNCTION_WORDS
-from noc_lightning.text.names import NameRequest, inflections
+from noc_lightning.text.inflections import inflections
 from noc_lightning.text.tagging import BUILT_IN, load_tagger
 from noc_lightning.text.vectors import DEFAULT_VECTORS, WordVectors, load_word_vectors
 from noc_lightning.text.vocabulary import Vocabulary, split_words
-from noc_lightning.vision.detections import Detections
+from noc_lightning.training.module import CaptioningModule
 
 _FEATURE_NORM = 6.0  # much longer vectors saturate the LSTM within a few steps
 
@@ -180,8 +181,12 @@ class CRNModule(CaptioningModule):
             terms["matching"] = matching_loss(log_matches, torch.from_numpy(right).to(self.device)) / len(logits)
         return terms
 
-    def write(self, batch: Batch, requests: Sequence[Sequence[NameRequest]]) -> list[tuple[str, Trace]]:
-        pairs = zip(self.drafts(batch), requests, strict=True)
+    @property
+    def method(self) -> str:
+        return "The Cascaded Revision Network"
+
+    def write(self, batch: Batch, findings: Sequence[Sequence[Finding]]) -> list[tuple[str, Trace]]:
+        pairs = zip(self.drafts(batch), findings, strict=True)
         return [self.revision(draft, self.lexicon, names) for draft, names in pairs]
 
     @property
@@ -189,16 +194,16 @@ class CRNModule(CaptioningModule):
         return Lexicon(self.vectors, self.pseudo.originals, self.is_novel, self.tagger)
 
     @torch.no_grad()
-    def drafts(self, batch: Batch) -> list[Draft]:
+    def drafts(self, batch: Batch) -> list[PrimaryCaption]:
         """Stages I to III. Any `Revision` can finish them."""
         encoding, threshold = self._encode(batch), self.revision.threshold
         constraints = [self._constraints(found) for found in batch.detections]
         must_meet = [self.constraints.must_meet] * len(batch)
         step = LstmStepper.begin(self.network, encoding, threshold)
-        captions = self.search(step, len(batch), self.alphabet, constraints, must_meet)
+        captions = [best.tokens for best in self.search(step, len(batch), self.alphabet, constraints, must_meet)]
         sentences = [self.vocabulary.decode(caption) for caption in captions]
         if self.network.perplexity is None:
-            return [Draft(words) for words in sentences]
+            return [PrimaryCaption(words) for words in sentences]
         # Search keeps no hidden states, so the chosen words are read once more.
         step = LstmStepper.begin(self.network, encoding, threshold)
         inputs = self._padded([[Vocabulary.START, *caption] for caption in captions], 0)
@@ -208,7 +213,7 @@ class CRNModule(CaptioningModule):
         drafts = []
         for row, (words, detections) in enumerate(zip(sentences, found, strict=True)):
             by_word = [by_class(shares, detections.names) for shares in matches[row][: len(words)]]
-            drafts.append(Draft(words, perplexities[row][: len(words)], by_word, detections))
+            drafts.append(PrimaryCaption(words, perplexities[row][: len(words)], by_word, detections))
         return drafts
 
     def _constraints(self, detections: Detections) -> list[Constraint]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import torch
 
+from noc_lightning.names.mentions import Mentions
 from noc_lightning.text import grammar
-from noc_lightning.text.names import Mentions, head_words, name_words
+from noc_lightning.text.inflections import head_words, name_words
 from noc_lightning.text.tagging import head_nouns, tag
 from noc_lightning.text.vectors import WordVectors
 

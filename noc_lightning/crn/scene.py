@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from noc_lightning.photos.detections import Detections
 from noc_lightning.text.vectors import WordVectors
-from noc_lightning.vision.detections import Detections
 
 _FACTS = 4
 _NAME_NORM = 5.0

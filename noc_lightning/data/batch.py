@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noc_lightning.data.records import PhotoId, Record
-from noc_lightning.vision.detections import Detections
-from noc_lightning.vision.pipeline import Features
+from noc_lightning.data.records import Record
+from noc_lightning.data.vision import Features
+from noc_lightning.files.fields import PhotoId
+from noc_lightning.photos.detections import Detections
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Batch:
         region_counts: How many regions of each photo are no padding.
         detections: Each photo's detected names, scores and boxes, best first.
         vectors: Further image vectors that the module asked for, each (photos, its width); NaN for other photos.
+        image_tokens: (photos, tokens, width), for a captioner with an image tower of its own. `image` and `regions`
+            are then empty.
     """
 
     records: list[Record]
@@ -33,6 +36,7 @@ class Batch:
     region_counts: list[int]
     detections: list[Detections]
     vectors: dict[str, Tensor] = field(default_factory=dict)
+    image_tokens: Tensor | None = None
 
     @classmethod
     def of(cls, records: Sequence[Record], features: Sequence[Features]) -> "Batch":
@@ -43,6 +47,7 @@ class Batch:
         for row, (photo, count) in enumerate(zip(features, counts, strict=True)):
             regions[row, :count], boxes[row, :count] = photo.regions, photo.boxes
             unknown |= {name: np.full_like(vector, np.nan) for name, vector in photo.vectors.items()}
+        tokens = [photo.image_tokens for photo in features if photo.image_tokens is not None]
         return cls(
             records=list(records),
             image=_stack([photo.image for photo in features]),
@@ -54,10 +59,15 @@ class Batch:
                 name: _stack([photo.vectors.get(name, absent) for photo in features])
                 for name, absent in unknown.items()
             },
+            image_tokens=_stack(tokens) if tokens else None,
         )
 
     def __len__(self) -> int:
         return len(self.records)
+
+    @property
+    def device(self) -> torch.device:
+        return self.image.device
 
     @property
     def ids(self) -> list[PhotoId]:
@@ -101,9 +111,9 @@ class Batch:
 
     def _with_tensors(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         vectors = {name: change(vector) for name, vector in self.vectors.items()}
-        return replace(
-            self, image=change(self.image), regions=change(self.regions), boxes=change(self.boxes), vectors=vectors
-        )
+        tokens = None if self.image_tokens is None else change(self.image_tokens)
+        image, regions, boxes = map(change, (self.image, self.regions, self.boxes))
+        return replace(self, image=image, regions=regions, boxes=boxes, vectors=vectors, image_tokens=tokens)
 
 
 def _stack(vectors: list[np.ndarray]) -> Tensor:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from noc_lightning.core.errors import FormatError
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions, read_instances
-from noc_lightning.data.records import Record, id_key
+from noc_lightning.data.records import Record
 from noc_lightning.files.download import download_archives, mirrored
+from noc_lightning.files.fields import id_key
 
 _SERVER = "http://images.cocodataset.org"
 

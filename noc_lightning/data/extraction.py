@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +13,27 @@ from noc_lightning.core.ahead import batches_ahead
 from noc_lightning.core.errors import PhotoError
 from noc_lightning.core.messages import is_first_rank, slow_work
 from noc_lightning.core.ranks import rank_of_all, wait_for_all
-from noc_lightning.core.runtime import reusing_freed_memory
 from noc_lightning.data.indexes import index_path, kept_array
 from noc_lightning.data.photo_digests import photo_digests
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import KEY, Table, digest
-from noc_lightning.vision.detections import Detections, GivenDetections
-from noc_lightning.vision.encoders import NoEncoder
-from noc_lightning.vision.image_text import ImageTextModel
-from noc_lightning.vision.photos import full_size
-from noc_lightning.vision.pipeline import Features, VisionPipeline, as_half
-from noc_lightning.vision.towers import ImageTower
+from noc_lightning.data.vision import Features, VisionPipeline, as_half
+from noc_lightning.networks.image_text import ImageTextModel
+from noc_lightning.networks.towers import ImageTower
+from noc_lightning.photos.detections import Detections, GivenDetections
+from noc_lightning.photos.loading import full_size
 
 Entry = dict[str, np.ndarray]
 Given = Callable[[Record], GivenDetections]
+# Store version 1 keys a table of detections alone by these words too. They name no class, and must never change.
+_NO_ENCODER = {
+    "encoder": {
+        "class_path": "noc_lightning.vision.encoders.NoEncoder",
+        "init_args": {},
+        "code": "6ca57621bc3cc1e04db431d8ab301c89d937043a2809c3ce2cab084d89f40322",
+    },
+    "regions": "roi",
+}
 
 
 @dataclass(frozen=True)
@@ -49,21 +56,44 @@ class Work:
 
 
 def region_work(vision: VisionPipeline, given: Given | None) -> Work:
-    def run(records: list[Record], photos: list[Image.Image]) -> list[Entry]:
-        pairs = zip(records, photos, strict=True)
-        found = None if given is None else [given(record).within(full_size(photo)) for record, photo in pairs]
-        return [entry_of(features) for features in vision(photos, found)]
+    def encode(photos: list[Image.Image], known: list[Detections] | None) -> list[Entry]:
+        return [
+            {"image": features.image, "regions": features.regions, **_entry_of(features.detections)}
+            for features in vision(photos, known)
+        ]
 
-    settings = {
-        "encoder": vision.encoder.fingerprint(),
-        "detector": vision.detector.fingerprint() if given is None else "given",
-        "regions": vision.regions,
-        "max_detections": vision.max_detections,
-        "min_score": float(vision.min_score),
-    }
+    settings = {"encoder": vision.encoder.fingerprint(), "regions": vision.regions}
+    return _with_detections("regions", settings, encode, vision, given)
+
+
+def detection_work(vision: VisionPipeline, given: Given | None) -> Work:
+    """The detections of `region_work`, with no encoder."""
+
+    def encode(photos: list[Image.Image], known: list[Detections] | None) -> list[Entry]:
+        return list(map(_entry_of, vision.detect(photos, known)))
+
+    return _with_detections("detections", _NO_ENCODER, encode, vision, given)
+
+
+def _with_detections(
+    kind: str,
+    settings: Mapping[str, object],
+    encode: Callable[[list[Image.Image], list[Detections] | None], list[Entry]],
+    vision: VisionPipeline,
+    given: Given | None,
+) -> Work:
+    def run(records: list[Record], photos: list[Image.Image]) -> list[Entry]:
+        if given is None:
+            return encode(photos, None)
+        pairs = zip(records, photos, strict=True)
+        return encode(photos, [given(record).within(full_size(photo)) for record, photo in pairs])
+
+    detector = vision.detector.fingerprint() if given is None else "given"
+    settings = {**settings, "detector": detector, "max_detections": vision.max_detections}
+    settings["min_score"] = float(vision.min_score)
     if given is None:
-        return Work("regions", settings, run)
-    return Work("regions", settings, run, lambda record: given(record).as_bytes(), getattr(given, "stamp", None))
+        return Work(kind, settings, run)
+    return Work(kind, settings, run, lambda record: given(record).as_bytes(), getattr(given, "stamp", None))
 
 
 def vector_work(model: ImageTextModel) -> Work:
@@ -81,26 +111,17 @@ def token_work(tower: ImageTower) -> Work:
     return Work("image-tokens", {"model": tower.fingerprint()}, run)
 
 
-def detection_work(vision: VisionPipeline, given: Given | None) -> Work:
-    """The detections of `region_work`, with no encoder."""
-    return replace(region_work(replace(vision, encoder=NoEncoder(), regions="roi"), given), kind="detections")
-
-
-def entry_of(features: Features) -> Entry:
-    found = features.detections
+def _entry_of(found: Detections) -> Entry:
     names = np.frombuffer(json.dumps(found.names).encode(), np.uint8)
-    return {
-        "image": features.image,
-        "regions": features.regions,
-        "boxes": found.boxes,
-        "scores": found.scores,
-        "names": names,
-    }
+    return {"boxes": found.boxes, "scores": found.scores, "names": names}
+
+
+def detections_of(entry: Entry) -> Detections:
+    return Detections(json.loads(entry["names"].tobytes()), entry["scores"], entry["boxes"])
 
 
 def features_of(entry: Entry) -> Features:
-    found = Detections(json.loads(entry["names"].tobytes()), entry["scores"], entry["boxes"])
-    return Features(entry["image"], entry["regions"], found.boxes, found)
+    return Features(entry["image"], entry["regions"], entry["boxes"], detections_of(entry))
 
 
 class Extractor:
@@ -168,7 +189,7 @@ class Extractor:
             mininterval=1,
             disable=not is_first_rank(),
         )
-        with bar, reusing_freed_memory():
+        with bar:
             for batch in self._batches(positions):
                 readable = {position: photo for position, photo in batch.items() if isinstance(photo, Image.Image)}
                 if readable:

@@ -12,14 +12,14 @@ from noc_lightning.data.extraction import Extractor, Work
 from noc_lightning.data.formats.region_features import RegionFiles
 from noc_lightning.data.records import TRAINING, Record, Records, Split
 from noc_lightning.data.sources import Entries, FromEntries, FromTokens, Live, Photos, Stored
-from noc_lightning.vision.image_text import ImageTextModel
-from noc_lightning.vision.pipeline import Features
-from noc_lightning.vision.towers import ImageTower
+from noc_lightning.data.vision import Features
+from noc_lightning.networks.image_text import ImageTextModel
+from noc_lightning.networks.towers import ImageTower
 
 
 @dataclass(frozen=True)
-class ImageVectors:
-    """What a module needs of the photos, beside or in place of the encoder's features.
+class PhotoNeeds:
+    """What a module declares that it needs of the photos, beside or in place of the encoder's features.
 
     Attributes:
         models: Those whose vector of each photo is wanted, such as CLIP, by key.

@@ -14,12 +14,12 @@ from noc_lightning.core.errors import FormatError, InputError
 from noc_lightning.core.messages import a_few, say, warn
 from noc_lightning.data.formats import flickr, imagefolder, kohya
 from noc_lightning.data.formats.caption_tables import CaptionRow, read_caption_file
-from noc_lightning.data.formats.truth import read_truth
-from noc_lightning.data.matching import match_rows
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Record, Records, Split
+from noc_lightning.names.truth import read_truth
+from noc_lightning.photos.folders import find_photos
+from noc_lightning.photos.matching import match_rows
 from noc_lightning.text.word_rules import LeakCheck
-from noc_lightning.vision.photo_folders import find_photos
 
 _TABLE_ENDINGS = ("csv", "tsv", "jsonl", "json", "txt", "parquet")
 _USUAL_NAMES = [

@@ -13,9 +13,11 @@ from noc_lightning.data.coco import coco_records, download_coco
 from noc_lightning.data.formats.coco import read_instances
 from noc_lightning.data.formats.splits import read_held_out_split
 from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.data.records import Record, Records, Split, id_key
+from noc_lightning.data.records import Record, Records, Split
+from noc_lightning.files.fields import id_key
+from noc_lightning.names.object_name import ObjectName
 from noc_lightning.text.catalog import COCO_CLASSES, HELD_OUT_COCO
-from noc_lightning.text.names import ObjectName, head_words, inflections
+from noc_lightning.text.inflections import head_words, inflections
 from noc_lightning.text.word_rules import LeakCheck
 
 _SETS = {"trainval2014": ("train2014", "val2014"), "val2017": ("val2017",)}

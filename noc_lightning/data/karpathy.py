@@ -10,8 +10,9 @@ from noc_lightning.data.formats.img2dataset import read_img2dataset
 from noc_lightning.data.formats.splits import KarpathyPhoto, read_karpathy
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.open_images_folder import OpenImagesFolder
-from noc_lightning.data.records import Record, Records, Split, id_key
+from noc_lightning.data.records import Record, Records, Split
 from noc_lightning.files.download import download_archives, mirrored
+from noc_lightning.files.fields import id_key
 
 _SPLIT_ARCHIVE = "https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip"
 

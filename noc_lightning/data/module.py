@@ -9,24 +9,25 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
+from noc_lightning.core.cache import cache_folder
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import say
 from noc_lightning.core.parts import Part
 from noc_lightning.core.ranks import gather
-from noc_lightning.core.runtime import best_device, cache_folder
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.extraction import Work, detection_work, region_work, token_work, vector_work
-from noc_lightning.data.features import Extraction, ImageVectors
+from noc_lightning.data.features import Extraction, PhotoNeeds
 from noc_lightning.data.formats.detections import AnyDetections, open_detections
 from noc_lightning.data.formats.region_features import RegionFiles
 from noc_lightning.data.loading import Batching
 from noc_lightning.data.records import TRAINING, Records, Split, note_long_captions
 from noc_lightning.data.sources import Photos
+from noc_lightning.data.vision import VisionPipeline
+from noc_lightning.networks.detectors import Detector, FasterRCNNDetector
+from noc_lightning.networks.devices import usable_device
+from noc_lightning.networks.encoders import Encoder, VGG16Encoder
 from noc_lightning.text.catalog import COCO_CLASSES, open_images_ancestors
 from noc_lightning.text.word_rules import WordRule
-from noc_lightning.vision.detectors import Detector, FasterRCNNDetector
-from noc_lightning.vision.encoders import Encoder, VGG16Encoder
-from noc_lightning.vision.pipeline import VisionPipeline
 
 
 class CaptionDataModule(LightningDataModule, Part):
@@ -112,6 +113,7 @@ class CaptionDataModule(LightningDataModule, Part):
         self.captions_per_photo, self.num_workers, self.max_unreadable = captions_per_photo, num_workers, max_unreadable
         self.f1_rule, self.predict_on, self.subset = f1_rule, predict_on, subset
         self.seed: int | None = None
+        self.needs = PhotoNeeds()
         self._records: dict[Split, Records] = {}
         self._photos: dict[tuple[Split, str], Photos] = {}
 
@@ -171,13 +173,13 @@ class CaptionDataModule(LightningDataModule, Part):
             return [self.validation_split, *(split for split in TRAINING if self.batch_sizes[split])]
         return [self.predict_on if stage == "predict" else self.validation_split if stage == "validate" else "test"]
 
+    def provide(self, needs: PhotoNeeds) -> None:
+        """From now on, batches hold what a module has declared."""
+        self.needs = needs
+
     def needs_photos(self, split: Split) -> bool:
         """Region files take the photos' place, unless the module also wants a model such as CLIP to see them."""
-        return not self.region_features or (split in self._wanted.splits and bool(self._wanted.models))
-
-    @property
-    def _wanted(self) -> ImageVectors:
-        return getattr(self.trainer and self.trainer.lightning_module, "image_vectors", ImageVectors())
+        return not self.region_features or (split in self.needs.splits and bool(self.needs.models))
 
     def splits_to_fetch(self) -> list[Split]:
         """Those of the trainer's present stage; outside one, all that training and testing read."""
@@ -241,20 +243,17 @@ class CaptionDataModule(LightningDataModule, Part):
         first_seed = gather(torch.initial_seed())[0]  # the ranks meet here, however long one of them has indexed
         self.seed = first_seed if self.seed is None else self.seed
 
-    def photos(self, split: Split, training: bool = False, vectors: ImageVectors | None = None) -> Photos:
-        """The split with its features, which are extracted now where they are missing.
-
-        `vectors` are by default the `image_vectors` that the trainer's module declares.
-        """
-        works = self._works(split, vectors or self._wanted)
+    def photos(self, split: Split, training: bool = False) -> Photos:
+        """The split with its features, which are extracted now where they are missing."""
+        works = self._works(split, self.needs)
         key = (split, repr([training, {name: work.settings for name, work in works.items()}]))
         if key not in self._photos:
             extraction = self.group(Extraction)
             self._photos[key] = extraction.join(self.records(split), split, works, self.region_files, training)
         return self._photos[key]
 
-    def _works(self, split: Split, wanted: ImageVectors) -> dict[str, Work]:
-        device, works = self.trainer.strategy.root_device if self.trainer else best_device(), {}
+    def _works(self, split: Split, wanted: PhotoNeeds) -> dict[str, Work]:
+        device, works = self.trainer.strategy.root_device if self.trainer else usable_device(), {}
         if wanted.tower:
             works["tokens"] = token_work(wanted.tower.to(device))
             if split in wanted.detected:
@@ -264,11 +263,11 @@ class CaptionDataModule(LightningDataModule, Part):
         models = wanted.models if split in wanted.splits else {}
         return works | {name: vector_work(model.to(device)) for name, model in models.items()}
 
-    def train_dataloader(self, vectors: ImageVectors | None = None) -> DataLoader[Batch]:
+    def train_dataloader(self) -> DataLoader[Batch]:
         if self.trainer and self.trainer.enable_validation and len(self.records(self.validation_split)):
             self.photos(self.validation_split)
         sizes = {split: self.batch_sizes[split] for split in TRAINING if self.batch_sizes[split]}
-        parts = [self.photos(split, True, vectors) for split in sizes]
+        parts = [self.photos(split, training=True) for split in sizes]
         return self.group(Batching).train_loader(parts, list(sizes.values()), self.seed or 0)
 
     def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
@@ -280,11 +279,9 @@ class CaptionDataModule(LightningDataModule, Part):
     def predict_dataloader(self) -> DataLoader[Batch]:
         return self.eval_loader(self.splits("predict")[0])
 
-    def eval_loader(
-        self, split: Split, training: bool = False, vectors: ImageVectors | None = None
-    ) -> DataLoader[Batch]:
+    def eval_loader(self, split: Split, training: bool = False) -> DataLoader[Batch]:
         """The split in its order. For `training`, unreadable photos are skipped."""
-        return self.group(Batching).eval_loader(self.photos(split, training, vectors))
+        return self.group(Batching).eval_loader(self.photos(split, training))
 
     def state_dict(self) -> dict[str, Any]:
         return {"seed": self.seed}

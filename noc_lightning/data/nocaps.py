@@ -6,9 +6,9 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any, Literal
 
+from noc_lightning.core.cache import cache_folder
 from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import say
-from noc_lightning.core.runtime import cache_folder
 from noc_lightning.data.coco import coco_records, download_coco, photo_record
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions
 from noc_lightning.data.formats.detections import AnyDetections, open_detections

@@ -16,8 +16,8 @@ from noc_lightning.data.indexes import kept_table
 from noc_lightning.data.records import Records
 from noc_lightning.data.store import STORE_VERSION, digest, file_stamp
 from noc_lightning.files.download import download_files, download_photos, mirrored
+from noc_lightning.photos.folders import is_photo_name
 from noc_lightning.text.catalog import COCO_CLASSES, ancestors_by_name, open_images_ancestors, open_images_classes
-from noc_lightning.vision.photo_folders import is_photo_name
 
 _ANNOTATIONS = "https://storage.googleapis.com/openimages/2018_04"
 _PHOTOS = "https://open-images-dataset.s3.amazonaws.com"

@@ -16,21 +16,13 @@ from PIL import Image
 
 from noc_lightning.core.errors import PhotoError
 from noc_lightning.core.messages import say
-from noc_lightning.vision.photos import decode_photo
+from noc_lightning.files.fields import PhotoId
+from noc_lightning.photos.loading import decode_photo
 
-PhotoId = int | str
 Split = Literal["train", "uncaptioned", "val", "test", "dev"]
 """`dev` is validated on where a benchmark's own `val` is what papers report."""
 TRAINING: tuple[Split, ...] = ("train", "uncaptioned")
 EVALUATION: tuple[Split, ...] = ("val", "test", "dev")
-
-
-def id_key(photo_id: object) -> str:
-    """One spelling for ids that mean the same photo: 42, 42.0, "42" and "000000000042"."""
-    if isinstance(photo_id, float) and photo_id.is_integer():
-        photo_id = int(photo_id)
-    text = str(photo_id).strip()
-    return text.lstrip("0") or "0" if text.isascii() and text.isdigit() else text
 
 
 @dataclass(frozen=True)

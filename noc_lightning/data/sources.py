@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from noc_lightning.data.extraction import Entry, Work, features_of
+from noc_lightning.data.extraction import Entry, Work, detections_of, features_of
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import Table
-from noc_lightning.vision.detections import WHOLE_PHOTO, Detections
-from noc_lightning.vision.pipeline import Features
+from noc_lightning.data.vision import Features
+from noc_lightning.photos.detections import Detections
 
 
 class Entries(Protocol):
@@ -46,15 +46,15 @@ class FromEntries:
 
 @dataclass(frozen=True)
 class FromTokens:
-    """An image tower's vectors as the regions, each with the whole photo as its box."""
+    """An image tower's vectors, with the detections if they are wanted."""
 
     tokens: Entries
     detections: Entries | None
 
     def __call__(self, position: int, record: Record) -> Features:
         tokens = self.tokens(position, record)["tokens"]
-        found = features_of(self.detections(position, record)).detections if self.detections else Detections()
-        return Features(tokens.mean(axis=0, dtype=np.float32), tokens, np.tile(WHOLE_PHOTO, (len(tokens), 1)), found)
+        found = detections_of(self.detections(position, record)) if self.detections else Detections()
+        return Features.of_tokens(tokens, found)
 
 
 @dataclass(frozen=True)

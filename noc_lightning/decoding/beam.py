@@ -11,7 +11,7 @@ from torch import Tensor
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.limits import MAX_CONSTRAINTS
 from noc_lightning.decoding.automaton import NEW_WORD, SAME_WORD, Automaton, Constraint, build_automaton, tokens_of
-from noc_lightning.decoding.stepper import CHECK_EVERY, Alphabet, Stepper, until_end
+from noc_lightning.decoding.stepper import CHECK_EVERY, Alphabet, Hypothesis, Stepper
 
 _UNMET_COST = 1e4  # more than any caption's score, so one that meets more constraints always wins
 _MOST_HYPOTHESES = 8192  # at once, over all photos; each holds a row of the vocabulary's width
@@ -28,8 +28,8 @@ def beam_search(
     constraints: Sequence[Sequence[Constraint]] | None = None,
     must_meet: Sequence[int] | None = None,
     look_ahead: int | None = None,
-) -> list[list[int]]:
-    """Each photo's best caption, without its end token.
+) -> list[Hypothesis]:
+    """Each photo's best caption.
 
     Captions are ranked by log p(caption) / length ** length_penalty, where both count the end token and the
     length is at most `max_length`. If none meets `must_meet` constraints, one that meets the most is returned.
@@ -53,7 +53,7 @@ def beam_search(
     groups = defaultdict(list)
     for photo, automaton in enumerate(automata):
         groups[len(automaton.bank_depths)].append(photo)
-    captions: dict[int, list[int]] = {}
+    captions: dict[int, Hypothesis] = {}
     for banks, members in groups.items():
         at_once = max(1, _MOST_HYPOTHESES // (banks * beam_size))
         for group in (members[start : start + at_once] for start in range(0, len(members), at_once)):
@@ -108,24 +108,27 @@ def _search(
     beam_size: int,
     length_penalty: float,
     look_ahead: int,
-) -> list[list[int]]:
+) -> list[Hypothesis]:
     device, photos = alphabet.banned.device, len(automata)
     tables = _Tables.of(automata, needed, alphabet)
     active = torch.arange(photos, device=device)
     best = torch.full((photos, max_length), alphabet.end, device=device)
+    best_steps = torch.zeros(photos, max_length, device=device)  # each token's own score
     best_scores = torch.full((photos,), -torch.inf, device=device)
     # Live hypotheses, (photos, hypotheses): bank by bank, `beam_size` each. An empty place scores -inf.
-    written = best[:, None].clone()
+    written, steps = best[:, None].clone(), best_steps[:, None].clone()
     tokens = torch.full((photos, 1), alphabet.start, device=device)
     scores, states = torch.zeros(photos, 1, device=device), torch.zeros_like(tokens)
 
     for length in range(1, max_length + 1):
         log_probabilities = step(tokens)
         rows = torch.arange(len(active), device=device)
+        steps[..., length - 1] = log_probabilities[..., alphabet.end]
         ending = (scores + log_probabilities[..., alphabet.end]) / length**length_penalty
         ending, which = (ending - _UNMET_COST * tables.unmet.gather(1, states)).max(dim=1)
         better = ending > best_scores
         best[active] = torch.where(better[:, None], written[rows, which], best[active])
+        best_steps[active] = torch.where(better[:, None], steps[rows, which], best_steps[active])
         best_scores = torch.maximum(best_scores, ending)
         if length == max_length:
             break
@@ -139,8 +142,8 @@ def _search(
         scores, chosen = top.values.flatten(1), top.indices.flatten(1)
         parents = chosen // gains.shape[2]
         tokens, states = candidates.flatten(1).gather(1, chosen), reached.gather(1, chosen)
-        written = written[rows[:, None], parents]
-        written[..., length - 1] = tokens
+        written, steps = written[rows[:, None], parents], steps[rows[:, None], parents]
+        written[..., length - 1], steps[..., length - 1] = tokens, gains.flatten(1).gather(1, chosen)
         step.follow(parents)
 
         if length % CHECK_EVERY == 0:
@@ -153,9 +156,10 @@ def _search(
                 break
             if len(going) < len(active):
                 step, tables = step.select(going), _Tables(*(table[going] for table in tables))
-                live = (active, best_scores, written, tokens, scores, states)
-                active, best_scores, written, tokens, scores, states = (part[going] for part in live)
-    return [until_end(caption, alphabet.end) for caption in best.tolist()]
+                live = (active, best_scores, written, steps, tokens, scores, states)
+                active, best_scores, written, steps, tokens, scores, states = (part[going] for part in live)
+    pairs = zip(best.tolist(), best_steps.tolist(), strict=True)
+    return [Hypothesis.until_end(caption, by_token, alphabet.end) for caption, by_token in pairs]
 
 
 def _candidates(

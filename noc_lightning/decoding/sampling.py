@@ -1,26 +1,29 @@
 """Greedy decoding and sampling."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
-from noc_lightning.decoding.stepper import CHECK_EVERY, Alphabet, Stepper, until_end
+from noc_lightning.decoding.stepper import CHECK_EVERY, Alphabet, Hypothesis, Stepper
 
 
-def greedy(step: Stepper, photos: int, alphabet: Alphabet, max_length: int) -> list[list[int]]:
-    """The likeliest token at each step. Captions come without their end token."""
+def greedy(step: Stepper, photos: int, alphabet: Alphabet, max_length: int) -> list[Hypothesis]:
+    """The likeliest token at each step."""
     return [captions[0] for captions in sample(step, photos, alphabet, max_length, samples=0, with_greedy=True)]
 
 
 @torch.no_grad()
 def sample(
     step: Stepper, photos: int, alphabet: Alphabet, max_length: int, samples: int, with_greedy: bool = False
-) -> list[list[list[int]]]:
+) -> list[list[Hypothesis]]:
     """For each photo `samples` captions drawn from the model, after its greedy caption if that is asked for.
 
     A caption of `max_length` tokens was cut there; a shorter one ended by itself.
     """
     device, width = alphabet.banned.device, samples + with_greedy
     written = torch.full((photos, width, max_length), alphabet.end, device=device)
+    written_scores = torch.zeros(photos, width, max_length, device=device)
     active = torch.arange(photos, device=device)
     ended = torch.zeros(photos, width, dtype=torch.bool, device=device)
     tokens = torch.full((photos, 1), alphabet.start, device=device)
@@ -32,6 +35,7 @@ def sample(
         chosen = [scores[:, : int(with_greedy)].argmax(dim=2), _draw(scores[:, int(with_greedy) :])]
         tokens = torch.cat(chosen, dim=1).masked_fill_(ended, alphabet.end)
         written[active, :, position] = tokens
+        written_scores[active, :, position] = scores.gather(2, tokens[..., None])[..., 0].float()
         ended |= tokens == alphabet.end
         if position % CHECK_EVERY == CHECK_EVERY - 1:
             going = (~ended.all(dim=1)).nonzero()[:, 0]
@@ -39,7 +43,8 @@ def sample(
                 break
             if len(going) < len(active):
                 step, active, ended, tokens = step.select(going), active[going], ended[going], tokens[going]
-    return [[until_end(caption, alphabet.end) for caption in captions] for captions in written.tolist()]
+    hypothesis = partial(Hypothesis.until_end, end=alphabet.end)
+    return [list(map(hypothesis, *photo)) for photo in zip(written.tolist(), written_scores.tolist(), strict=True)]
 
 
 def _draw(log_probabilities: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from noc_lightning.decoding.automaton import Constraint
 from noc_lightning.decoding.beam import beam_search
 from noc_lightning.decoding.repeats import with_repeat_penalty
 from noc_lightning.decoding.sampling import greedy
-from noc_lightning.decoding.stepper import Alphabet, Stepper
+from noc_lightning.decoding.stepper import Alphabet, Hypothesis, Stepper
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Search:
         constraints: Sequence[Sequence[Constraint]] | None = None,
         must_meet: Sequence[int] | None = None,
         look_ahead: int | None = None,
-    ) -> list[list[int]]:
-        """Each photo's caption, without its end token. `beam_search` explains the last three arguments."""
+    ) -> list[Hypothesis]:
+        """Each photo's caption. `beam_search` explains the last three arguments."""
         step = with_repeat_penalty(step, alphabet, self.repeat_penalty)
         constraints = constraints or [()] * photos
         must_meet = must_meet or [len(wanted) for wanted in constraints]
@@ -42,7 +42,7 @@ class Search:
         def stepper_for(rows: list[int]) -> Stepper:
             return step if len(rows) == photos else step.select(torch.tensor(rows, device=alphabet.banned.device))
 
-        captions: dict[int, list[int]] = {}
+        captions: dict[int, Hypothesis] = {}
         if by_greedy:
             found = greedy(stepper_for(by_greedy), len(by_greedy), alphabet, self.max_length)
             captions.update(zip(by_greedy, found, strict=True))

@@ -1,7 +1,7 @@
 """What a search needs of a model."""
 
 from collections.abc import Iterable
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from torch import Tensor, nn
 
@@ -47,5 +47,18 @@ class Alphabet(nn.Module):
             self.register_buffer(name, mask, persistent=False)
 
 
-def until_end(tokens: list[int], end: int) -> list[int]:
-    return tokens[: tokens.index(end)] if end in tokens else tokens
+class Hypothesis(NamedTuple):
+    """A caption that a search has found.
+
+    Attributes:
+        tokens: Without the end token.
+        scores: What the stepper gave each of them, and then the end token, unless the caption was cut before it.
+    """
+
+    tokens: list[int]
+    scores: list[float]
+
+    @classmethod
+    def until_end(cls, tokens: list[int], scores: list[float], end: int) -> "Hypothesis":
+        length = tokens.index(end) if end in tokens else len(tokens)
+        return cls(tokens[:length], scores[: length + 1])

@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import chardet
 import yaml
-from bs4 import UnicodeDammit
 
 from noc_lightning.core.errors import FormatError, first_line
-from noc_lightning.core.limits import MAX_JSON_DEPTH
 
 PathLike = str | os.PathLike[str]
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NO_TEXT = "is a binary file, or text that is cut short or damaged. Export it as text in UTF-8."
 
 
 @contextmanager
@@ -29,32 +28,36 @@ def reading(path: PathLike) -> Iterator[None]:
         raise FormatError(path, "no such file. Check the path.") from error
     except OSError as error:
         raise FormatError(path, f"cannot be read ({error.strerror or error}).") from error
-    except UnicodeDecodeError as error:
-        raise FormatError(path, f"begins as {error.encoding} text, and is cut short or damaged.") from error
 
 
-def decode(raw: bytes) -> str:
-    """Text in any of Unicode's encodings, or in Windows-1252."""
-    return UnicodeDammit(raw or b"\n", user_encodings=[json.detect_encoding(raw), "windows-1252"]).unicode_markup or ""
+def encoding_of(raw: bytes) -> str:
+    """Of a file, from all of it or from its start. What is ASCII so far, or is no text at all, is read as UTF-8."""
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def decode(raw: bytes, encoding: str | None = None, errors: str = "replace") -> str:
+    """Where all bytes become text. A format that only programs write states its `encoding`."""
+    return raw.decode(encoding or encoding_of(raw), errors)
 
 
 def as_text(name: str) -> str:
     """A file's name as a person reads it. Python gives the bytes that are no UTF-8 as halves of surrogate pairs."""
-    if name.isascii():
-        return name
-    try:
-        return decode(name.encode(errors="surrogateescape"))
-    except UnicodeEncodeError:
-        return name.encode(errors="replace").decode()
+    has_bytes = re.search("[\udc80-\udcff]", name) and not re.search("[\ud800-\udc7f\udd00-\udfff]", name)
+    return decode(name.encode(errors="surrogateescape")) if has_bytes else name.encode(errors="replace").decode()
 
 
 def read_text(path: PathLike) -> str:
     """The file's text with `\\n` line ends."""
     with reading(path):
-        text = decode(Path(path).read_bytes())
+        raw = Path(path).read_bytes().removesuffix(b"\x1a")  # DOS ended its files so
+    try:
+        text = decode(raw, errors="strict")
+    except UnicodeDecodeError as error:
+        raise FormatError(path, _NO_TEXT) from error
     if "\0" in text:
-        raise FormatError(path, "is a binary file, not text. Export it as text in UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").removesuffix("\x1a")
+        raise FormatError(path, _NO_TEXT)
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
 
 
 def read_lines(path: PathLike) -> list[tuple[int, str]]:
@@ -103,20 +106,11 @@ def read_yaml(path: PathLike) -> Any:
 
 
 def parse_json(text: str, path: PathLike, line: int | None = None) -> Any:
-    if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _depth(text) > MAX_JSON_DEPTH:
-        raise FormatError(path, f"JSON is nested more than {MAX_JSON_DEPTH} levels deep.", line)
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
         raise FormatError(path, f"not valid JSON ({error.msg}, column {error.colno}).", line or error.lineno) from error
     except ValueError as error:
         raise FormatError(path, "holds a number that is too long to read.", line) from error
-
-
-def _depth(text: str) -> int:
-    """The deepest nesting of brackets outside strings, found without recursion."""
-    unescaped = re.sub(rb"\\.", b"", text.encode(errors="replace"))
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    brackets = marks[~np.logical_xor.accumulate(marks == ord('"')) & (marks != ord('"'))]
-    opens = (brackets == ord("[")) | (brackets == ord("{"))
-    return int(np.cumsum(opens.astype(np.int8) * 2 - 1, dtype=np.int32).max(initial=0))
+    except RecursionError as error:
+        raise FormatError(path, "its JSON is nested too deeply.", line) from error

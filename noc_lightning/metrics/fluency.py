@@ -9,7 +9,7 @@ from noc_lightning.metrics.base import CaptionMetric, Corpus
 from noc_lightning.metrics.bleu import bleu_scores, bleu_statistics
 from noc_lightning.metrics.cider import cider_scores
 from noc_lightning.metrics.ngrams import GAP, ReferenceIndex
-from noc_lightning.text.names import Mentions
+from noc_lightning.names.mentions import Mentions
 
 
 class Fluency(CaptionMetric):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from noc_lightning.metrics.base import CaptionMetric, Corpus, ratio
-from noc_lightning.text.names import Mentions
+from noc_lightning.names.mentions import Mentions
 
 
 class ObjectPrecisionRecall(CaptionMetric):

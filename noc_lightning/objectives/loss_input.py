@@ -85,7 +85,8 @@ class LossInput:
         length = self.module.max_length
         with self.writing() as context:
             stepper = self.writer.stepper(context, length)
-            return sample(stepper, len(self), self.writer.alphabet, length, samples, with_greedy)
+            drawn = sample(stepper, len(self), self.writer.alphabet, length, samples, with_greedy)
+        return [[caption.tokens for caption in of_photo] for of_photo in drawn]
 
     @cached_property
     def greedy(self) -> list[list[int]]:
@@ -97,7 +98,3 @@ class LossInput:
     def show(self, name: str, text: str) -> None:
         """Keep an example, of which a few are printed after each epoch."""
         self.module.note_example(name, text)
-
-
-Step = LossInput
-"""Its name in release 0.1."""

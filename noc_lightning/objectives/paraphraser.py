@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from noc_lightning.core.frozen import Frozen, fetching
+from noc_lightning.networks.frozen import Frozen, fetching
 
 
 class Paraphraser(Frozen):
@@ -39,10 +39,7 @@ class Paraphraser(Frozen):
         pieces = self.tokenizer.convert_ids_to_tokens(range(self.network.config.vocab_size))
         return torch.tensor([not (piece or "").lstrip("Ġ▁").isalpha() for piece in pieces])
 
-    def prepare(self, data: Any) -> None:
-        """Called before training. A folder may be named relative to the data's, which `data.locate` finds."""
-        with self.untracked():
-            self.name = str(data.locate(self.name))
+    def fetch(self) -> None:
         self.network, self.tokenizer  # noqa: B018
 
     def fill(self, sentences: Sequence[Sequence[str | None]]) -> list[list[str]]:

@@ -9,10 +9,10 @@ from noc_lightning.core.parts import Part
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.records import Records
 from noc_lightning.data.sources import Photos
+from noc_lightning.networks.encoders import Encoder
+from noc_lightning.networks.image_text import ImageTextModel
 from noc_lightning.objectives.writer import Writer
-from noc_lightning.vision.detections import Detections
-from noc_lightning.vision.encoders import Encoder
-from noc_lightning.vision.image_text import ImageTextModel
+from noc_lightning.photos.detections import Detections
 
 PhotoKind = Literal["all", "captioned", "uncaptioned"]
 
@@ -94,7 +94,3 @@ class Objective(Part):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take back what `state_dict` gave."""
-
-    def prepare(self, module: Any, data: Any) -> None:
-        """Release 0.1's `setup`, which is given the whole module and DataModule. It is called where it is written."""
-        module.set_up_part(self, data)

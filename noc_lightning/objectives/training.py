@@ -8,9 +8,9 @@ from torch import Tensor
 
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import warn
-from noc_lightning.core.parts import is_library_class
-from noc_lightning.data.features import ImageVectors
+from noc_lightning.data.features import PhotoNeeds
 from noc_lightning.data.records import TRAINING, Split
+from noc_lightning.networks.image_text import ImageTextModel
 from noc_lightning.objectives.association.base import Association
 from noc_lightning.objectives.loss_input import LossInput
 from noc_lightning.objectives.losses.base import Loss
@@ -18,7 +18,6 @@ from noc_lightning.objectives.losses.cross_entropy import CrossEntropy
 from noc_lightning.objectives.part import Objective, Resources, TrainingData
 from noc_lightning.objectives.rewards.base import Reward
 from noc_lightning.text.vectors import WordVectors
-from noc_lightning.vision.image_text import ImageTextModel
 
 Weighted = TypeVar("Weighted", Loss, Reward)
 _KINDS = ("captioned", "uncaptioned")
@@ -43,11 +42,10 @@ class Objectives:
     def __init__(self, losses: dict[str, Loss], rewards: dict[str, Reward], association: Association) -> None:
         self.losses, self.rewards, self.association = losses, rewards, association
         self.word_vectors: WordVectors | None = None
-        self._inner_parts: list[Objective] = []
 
     def parts(self) -> list[Objective]:
         """The losses, and whatever they need in turn."""
-        parts: list[Objective] = [*self.losses.values(), *self._inner_parts]
+        parts: list[Objective] = [*self.losses.values()]
         if any(part.needs().rewards for part in parts):
             parts += self.rewards.values()
         if any(part.needs().association for part in parts):
@@ -55,19 +53,15 @@ class Objectives:
         return parts
 
     @property
-    def may_have_hidden_needs(self) -> bool:
-        """A user's part may take from the module what it has not declared."""
-        return not all(is_library_class(type(part)) for part in self.parts())
-
-    @property
-    def image_vectors(self) -> ImageVectors:
+    def photo_needs(self) -> PhotoNeeds:
         """A gate judges only uncaptioned photos, so the others often need no vectors."""
         models: dict[str, ImageTextModel] = {}
         for part in self.parts():
             models.update(part.needs().image_vectors)
         judged = {part.needs().association for part in self.parts()} - {None}
-        only_uncaptioned = judged == {"uncaptioned"} and not self.may_have_hidden_needs
-        return ImageVectors(models, ("uncaptioned",) if only_uncaptioned else TRAINING)
+        has_other_readers = any(part.needs().image_vectors for part in self.parts() if part is not self.association)
+        only_uncaptioned = judged == {"uncaptioned"} and not has_other_readers
+        return PhotoNeeds(models, ("uncaptioned",) if only_uncaptioned else TRAINING)
 
     @property
     def detected(self) -> tuple[Split, ...]:
@@ -81,26 +75,17 @@ class Objectives:
             raise InputError("Every loss has weight 0, so there is nothing to train.")
         self._check(resources.data)
         for part in self.parts():
-            self.hand_over(part, resources, read_vectors)
-
-    def hand_over(self, part: Objective, resources: Resources, read_vectors: Callable[[], WordVectors]) -> None:
-        """Set up one part, which may also be one that a user's part has made for itself."""
-        if part not in self.parts():
-            self._inner_parts.append(part)
-            if part.needs().association:
-                self.hand_over(self.association, resources, read_vectors)
-        needs = part.needs()
-        if needs.word_vectors and self.word_vectors is None:
-            self.word_vectors = read_vectors()
-        with part.untracked():
-            part.setup(
-                replace(
-                    resources,
-                    word_vectors=self.word_vectors if needs.word_vectors else None,
-                    association=self.association if needs.association else None,
-                    rewards=self.rewards if needs.rewards else {},
-                )
+            needs = part.needs()
+            if needs.word_vectors and self.word_vectors is None:
+                self.word_vectors = read_vectors()
+            declared = replace(
+                resources,
+                word_vectors=self.word_vectors if needs.word_vectors else None,
+                association=self.association if needs.association else None,
+                rewards=self.rewards if needs.rewards else {},
             )
+            with part.untracked():
+                part.setup(declared)
 
     def terms(self, given: LossInput, epoch: int) -> dict[str, Tensor]:
         """Weighted losses by name. One that the batch gives nothing for is absent."""

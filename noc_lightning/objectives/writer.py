@@ -9,7 +9,6 @@ from noc_lightning.data.batch import Batch
 from noc_lightning.decoding.automaton import Constraint
 from noc_lightning.decoding.search import Search
 from noc_lightning.decoding.stepper import Alphabet, Stepper
-from noc_lightning.text.names import NameRequest
 
 Tokens = Sequence[int]
 
@@ -100,7 +99,7 @@ class Writer(Protocol):
 class RevisingWriter(Protocol):
     """A captioner that writes better when it is left alone and revised than under constraints."""
 
-    def write_with_names(self, context: Any, requests: Sequence[NameRequest], search: Search) -> list[str]:
+    def write_with_names(self, context: Any, names: Sequence[str], search: Search) -> list[str]:
         """For each photo a caption with its one name; an empty one where the name found no place."""
 
 

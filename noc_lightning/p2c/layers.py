@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
-from noc_lightning.core.runtime import attention_for_any_shape
+from noc_lightning.networks.devices import attention_for_any_shape
 
 
 @dataclass(frozen=True)

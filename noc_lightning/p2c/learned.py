@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from noc_lightning.base.learned import LearnedWords, caption_words
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.p2c.pieces import WordPieces
-from noc_lightning.text.names import name_words
+from noc_lightning.text.inflections import name_words
+from noc_lightning.training.learned import LearnedWords, caption_words
 
 
 @dataclass(kw_only=True)

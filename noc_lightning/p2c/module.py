@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from noc_lightning.base.objectives import ObjectivesModule
 from noc_lightning.core.errors import CheckpointError, InputError
 from noc_lightning.core.limits import MAX_CONSTRAINTS
 from noc_lightning.core.messages import warn
@@ -13,17 +12,8 @@ from noc_lightning.core.specs import matches
 from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.module import CaptionDataModule
-from noc_lightning.decoding.forcing import choose_stand_ins, write_names
-from noc_lightning.objectives.association.base import Association
-from noc_lightning.objectives.losses.base import Loss
-from noc_lightning.objectives.losses.cross_entropy import CrossEntropy
-from noc_lightning.objectives.losses.paraphrasing import Paraphrasing
-from noc_lightning.objectives.losses.self_critical import SelfCritical
-from noc_lightning.objectives.losses.self_training import SelfTraining
-from noc_lightning.objectives.rewards.association import AssociationReward
-from noc_lightning.objectives.rewards.base import Reward
-from noc_lightning.objectives.rewards.cider import CiderReward
-from noc_lightning.objectives.rewards.repetition import RepetitionReward
+from noc_lightning.finding.findings import Finding
+from noc_lightning.names.object_name import ObjectName
 from noc_lightning.objectives.training import switched_on
 from noc_lightning.p2c.captioner import CAPTION_SLOTS, BertCaptioner
 from noc_lightning.p2c.layers import BertShape
@@ -34,9 +24,10 @@ from noc_lightning.p2c.trace import P2CTrace
 from noc_lightning.p2c.vivo import Vivo
 from noc_lightning.p2c.weights import load_bert_keys, read_bert
 from noc_lightning.p2c.writer import BertWriter, ContextRules
-from noc_lightning.text.names import NameRequest, ObjectName
-from noc_lightning.text.vectors import DEFAULT_VECTORS, WordVectors, load_word_vectors
-from noc_lightning.vision.detections import Detections
+from noc_lightning.photos.detections import Detections
+from noc_lightning.revision.stand_ins import choose_stand_ins, write_names
+from noc_lightning.text.vectors import WordVectors, load_word_vectors
+from noc_lightning.training.objectives import ObjectivesModule
 
 
 class P2CModule(ObjectivesModule):
@@ -74,9 +65,8 @@ class P2CModule(ObjectivesModule):
         self,
         bert: str = "google-bert/bert-base-uncased",
         layers: int | None = None,
-        init_from: str | Path | None = None,
+        *,
         oscar_weights: str | Path | None = None,
-        word_vectors: str | Path = DEFAULT_VECTORS,
         dropout: float = 0.1,
         region_norm: bool = True,
         max_tag_tokens: int = 30,
@@ -86,43 +76,34 @@ class P2CModule(ObjectivesModule):
         whole_photo_region: bool = False,
         output_words: Literal["all", "captions"] = "all",
         vivo: Vivo | None = None,
-        cross_entropy: CrossEntropy | None = None,
-        paraphrasing: Paraphrasing | None = None,
-        self_training: SelfTraining | None = None,
-        self_critical: SelfCritical | None = None,
-        extra_losses: list[Loss] | None = None,
-        cider_reward: CiderReward | None = None,
-        association_reward: AssociationReward | None = None,
-        repetition_reward: RepetitionReward | None = None,
-        extra_rewards: list[Reward] | None = None,
-        association: Association | None = None,
         beam_size: int = 5,
         max_constraints: int = 3,
         learning_rate: float = 1.5e-5,
         **kwargs: Any,
     ) -> None:
-        losses = cross_entropy, paraphrasing, self_training, self_critical, extra_losses
-        rewards = cider_reward, association_reward, repetition_reward, extra_rewards
-        kwargs |= {"beam_size": beam_size, "max_constraints": max_constraints, "learning_rate": learning_rate}
-        super().__init__(init_from, word_vectors, *losses, *rewards, association, **kwargs)
+        super().__init__(beam_size=beam_size, max_constraints=max_constraints, learning_rate=learning_rate, **kwargs)
         if self.max_length >= CAPTION_SLOTS or min(max_tag_tokens, max_regions) < 1 or not 0 <= dropout < 1:
             raise InputError(
                 f"max_length must be under {CAPTION_SLOTS}, max_tag_tokens and max_regions 1 or "
                 "more, and dropout under 1."
             )
-        if init_from and oscar_weights:
+        if self.init_from and oscar_weights:
             raise InputError("Give either model.init_from or model.oscar_weights.")
         self.bert, self.layers, self.oscar_weights, self.dropout = bert, layers, oscar_weights, dropout
         self.region_norm, self.output_words = region_norm, output_words
         self.max_tag_tokens, self.max_regions, self.tag_score = max_tag_tokens, max_regions, tag_score
         self.distinct_tags, self.whole_photo_region = distinct_tags, whole_photo_region
         if vivo is not None:
-            others = self.objectives.losses if any(losses) else {}  # without any, cross-entropy stood in
+            others = {} if self.has_default_loss else self.objectives.losses
             self.objectives.losses = switched_on({"vivo": vivo}, None) | others
 
     @property
+    def method(self) -> str:
+        return "A P2C captioner"
+
+    @property
     def writes_captions(self) -> bool:
-        return set(self.active_losses) != {"vivo"}
+        return set(self.objectives.losses) != {"vivo"}
 
     def start(self, data: CaptionDataModule) -> None:
         all_pieces = self.output_words == "all"
@@ -161,15 +142,15 @@ class P2CModule(ObjectivesModule):
         words = [*self.learned.caption_words, *class_words(data), *pieces]
         return load_word_vectors(data.locate(self.word_vectors)).subset(words)
 
-    def write(self, batch: Batch, requests: Sequence[Sequence[NameRequest]]) -> list[tuple[str, Trace]]:
+    def write(self, batch: Batch, findings: Sequence[Sequence[Finding]]) -> list[tuple[str, Trace]]:
         writer, pieces = self.writer, self.writer.pieces
         writer.rules = self.group(ContextRules)
 
         # 1. Choose what each photo's search must name. The user's names are shown to the captioner as tags too.
         tags, forced, must_meet = [], [], []
-        for detected, detections, wanted in zip(writer.tags(batch), batch.detections, requests, strict=True):
-            stand_ins = choose_stand_ins([request.object for request in wanted], pieces)
-            mistaken = {request.detected_as for request in wanted}
+        for detected, detections, wanted in zip(writer.tags(batch), batch.detections, findings, strict=True):
+            stand_ins = choose_stand_ins([finding.object for finding in wanted], pieces)
+            mistaken = {finding.detected_as for finding in wanted}
             tags.append([name.stand_in.name for name in stand_ins] + [tag for tag in detected if tag not in mistaken])
             forced.append(choose_stand_ins(self._to_force(detections, wanted), pieces))
             must_meet.append(len(forced[-1]) if wanted else self.constraints.must_meet)
@@ -179,24 +160,24 @@ class P2CModule(ObjectivesModule):
         context = writer.encode(batch, tags)
         step = writer.stepper(context, self.max_length, constraints)
         found = self.search(step, len(batch), writer.alphabet, constraints, must_meet)
-        texts = list(map(write_names, map(pieces.decode, found), forced))
+        texts = [write_names(pieces.decode(best.tokens), names) for best, names in zip(found, forced, strict=True)]
 
         free: Sequence[str | None] = [None] * len(batch)
         if self.explains:
             unconstrained = self.search(writer.stepper(context, self.max_length), len(batch), writer.alphabet)
-            free = [write_names(pieces.decode(tokens), []) for tokens in unconstrained]
+            free = [write_names(pieces.decode(best.tokens), []) for best in unconstrained]
         return [
             (text, P2CTrace(shown, [name.item.name for name in names], before))
             for text, shown, names, before in zip(texts, tags, forced, free, strict=True)
         ]
 
-    def _to_force(self, detections: Detections, requests: Sequence[NameRequest]) -> list[ObjectName]:
+    def _to_force(self, detections: Detections, findings: Sequence[Finding]) -> list[ObjectName]:
         """With the user's objects, these come first and the list is cut to those that must all be met."""
-        mistaken = {request.detected_as for request in requests} | {request.object.name for request in requests}
+        mistaken = {finding.detected_as for finding in findings} | {finding.name for finding in findings}
         detected = [ObjectName(name) for name in self.constraint_names(detections) if name not in mistaken]
-        if not requests:
+        if not findings:
             return detected[: self.max_constraints]
-        required = [request.object for request in requests if request.required]
-        found = [request.object for request in requests if not request.required]
+        required = [finding.object for finding in findings if finding.required]
+        found = [finding.object for finding in findings if not finding.required]
         room = max(len(required), min(self.max_constraints, self.constraints.must_meet))
         return [*required, *found, *detected][: min(room, MAX_CONSTRAINTS)]

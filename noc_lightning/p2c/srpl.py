@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from noc_lightning.base.learned import Learned
-from noc_lightning.base.stored import StoredModule
 from noc_lightning.core.errors import CheckpointError, InputError
 from noc_lightning.core.specs import matches
 from noc_lightning.data.batch import Batch
@@ -21,6 +19,8 @@ from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.objectives.association.base import Association
 from noc_lightning.objectives.part import Resources
 from noc_lightning.text.vocabulary import Vocabulary, split_words
+from noc_lightning.training.learned import Learned
+from noc_lightning.training.stored import StoredModule
 
 _LONGEST = 50
 
@@ -131,4 +131,4 @@ class SrplAssociation(Association):
 
     @torch.no_grad()
     def __call__(self, batch: Batch, photos: Sequence[int], captions: Sequence[str]) -> Tensor:
-        return self._model.to(batch.image.device)(batch.image, captions)[list(range(len(captions))), list(photos)]
+        return self._model.to(batch.device)(batch.image, captions)[list(range(len(captions))), list(photos)]

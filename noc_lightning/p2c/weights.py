@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from noc_lightning.core.errors import CheckpointError, InputError
-from noc_lightning.core.frozen import fetching
+from noc_lightning.networks.frozen import fetching
 from noc_lightning.p2c.captioner import BertCaptioner
 from noc_lightning.p2c.layers import BertShape
 

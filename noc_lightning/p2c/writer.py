@@ -14,8 +14,8 @@ from noc_lightning.objectives.writer import Predictions, Tokens
 from noc_lightning.p2c.captioner import CAPTION_SLOTS, BertCaptioner, Context, ContextInput
 from noc_lightning.p2c.pieces import WordPieces
 from noc_lightning.p2c.stepper import BertStepper
+from noc_lightning.photos.detections import WHOLE_PHOTO
 from noc_lightning.text.grammar import FUNCTION_WORDS
-from noc_lightning.vision.detections import WHOLE_PHOTO
 
 
 @dataclass(frozen=True)

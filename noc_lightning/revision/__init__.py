@@ -1,1 +1,1 @@
-"""A draft and names in, a sentence out. It knows no captioner."""
+"""The third step of captioning: a draft and names in, a sentence out. It knows no captioner."""

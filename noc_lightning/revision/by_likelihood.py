@@ -9,55 +9,26 @@ are ranked by their gain and by semantic and visual matching.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+from noc_lightning.drafting.drafter import Draft, Judge
+from noc_lightning.finding.findings import Finding
+from noc_lightning.names.mentions import Mentions, respell
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.revision.placements import Placement, PlacementTrace
 from noc_lightning.revision.places import Compare, Place, adds_nothing, places_for
-from noc_lightning.text.names import Mentions, NameRequest, ObjectName, respell
-from noc_lightning.text.sentence import Sentence
+from noc_lightning.revision.sentence import Sentence
+from noc_lightning.revision.settings import REVISION
 
 _JOINTS = ("with", "on", "holding", "next to")
-# All of these were chosen on validation photos. Gains are in nats, and the others are differences of cosines.
-_NATS_A_SIMILARITY, _NATS_A_FIT = 60.0, 100.0
-_NEAR_TIE = -4.5  # a replacement with this gain is one that the captioner nearly wrote itself
-_WORTH_ADDING = -10.0
-_BETTER_AT_THE_END = 3.0
-_CLEAR_ADVANTAGE, _DISADVANTAGE = 0.015, -0.005
-
-Judge = Callable[[list[list[str]]], list[list[float]]]
-"""For each photo, the log-probabilities of some sentences."""
-
-Way = Literal["draft", "revision", "search", "hint", "added", "left out"]
-
-
-class Placement(NamedTuple):
-    """How a name got into a caption, or that it did not.
-
-    Attributes:
-        replaced: The noun that it took the place of.
-        gain: log p(revised) - log p(draft), where the captioner was asked.
-    """
-
-    name: str
-    way: Way
-    replaced: str | None = None
-    gain: float | None = None
-
-
-@dataclass
-class Revised:
-    """A text with names put in, and the requests for which it had no place."""
-
-    text: str
-    placements: list[Placement] = field(default_factory=list)
-    unplaced: list[NameRequest] = field(default_factory=list)
 
 
 class _Candidate(NamedTuple):
     """A name in one place or, with none, added at the end after `joint`."""
 
-    request: NameRequest
+    finding: Finding
     place: Place | None
     joint: str | None = None
     gain: float | None = None
@@ -65,7 +36,7 @@ class _Candidate(NamedTuple):
     @property
     def rank(self) -> float:
         similarity, fit, _ = self.place.affinity if self.place and self.place.affinity else (0, 0, None)
-        return (self.gain or 0) + _NATS_A_SIMILARITY * similarity + _NATS_A_FIT * fit
+        return (self.gain or 0) + REVISION.nats_a_similarity * similarity + REVISION.nats_a_fit * fit
 
     @property
     def advantage(self) -> float | None:
@@ -78,114 +49,95 @@ class _Candidate(NamedTuple):
             sentence.append(item, self.joint)
 
 
-def revise(
-    texts: Sequence[str],
-    requests: Sequence[Sequence[NameRequest]],
-    compares: Sequence[Compare],
-    judge: Judge | None,
-    adds: bool = True,
-) -> list[Revised]:
-    """For a batch of photos, so that the judge scores all their candidates together.
+def revise(draft: Draft, findings: Sequence[Finding], compare: Compare) -> Draft:
+    """The draft with the names in it, and with a trace of how. One that has a trace has its names already."""
+    if draft.trace is not None:
+        return draft
 
-    Args:
-        adds: Whether a found name may be added at the end. A required one always may.
-    """
-    revised = [Revised(text) for text in texts]
-    candidates = [_candidates(*photo, adds) for photo in zip(revised, requests, compares, strict=True)]
-    if judge is not None:
-        _judge(texts, candidates, judge)
-    for result, wanted, choices in zip(revised, requests, candidates, strict=True):
-        _write_best(result, wanted, choices)
-    return revised
-
-
-def add_unplaced(revised: Revised) -> None:
-    """The last resort: a name that must be mentioned goes at the end, and the others are left out."""
-    sentence = Sentence(revised.text)
-    for request in revised.unplaced:
-        if request.required:
-            sentence.append(request.object)
-        revised.placements.append(Placement(request.object.name, "added" if request.required else "left out"))
-    revised.text, revised.unplaced = sentence.text(), []
-
-
-def _candidates(revised: Revised, requests: Sequence[NameRequest], compare: Compare, adds: bool) -> list[_Candidate]:
-    """Names that need no place are settled in `revised` at once."""
-    items = [request.object for request in requests]
-    said = Mentions(items).named_in(revised.text)
-    revised.text = respell(revised.text, [item for item in items if item.name in said and not item.name.islower()])
-    sentence, taken = Sentence(revised.text), set[int]()
+    # 1. Names that the draft has keep their place, and get their own spelling.
+    items = [finding.object for finding in findings]
+    said = Mentions(items).named_in(draft.text)
+    text = respell(draft.text, [item for item in items if item.name in said and not item.name.islower()])
+    sentence, taken = Sentence(text), set[int]()
     for start, end, _ in Mentions(items).find(sentence.words):
         taken.update(range(start, end))
-    candidates = []
-    for request in requests:
-        item = request.object
-        if item.name in said and (item.is_spelled_in(revised.text) or not request.required):
-            revised.placements.append(Placement(item.name, "draft"))
-        elif not request.required and adds_nothing(item, sentence):
-            revised.placements.append(Placement(item.name, "left out"))
+
+    # 2. List where each of the others could go.
+    placements, candidates = [], []
+    for finding in findings:
+        if finding.name in said and (finding.object.is_spelled_in(text) or not finding.required):
+            placements.append(Placement(finding.name, "draft"))
+        elif not finding.required and adds_nothing(finding.object, sentence):
+            placements.append(Placement(finding.name, "left out"))
         else:
-            places = places_for(request, sentence, taken, compare)
-            candidates += [_Candidate(request, place) for place in places]
-            if (adds or request.required) and not any(place.is_of_kind for place in places):
-                candidates += [_Candidate(request, None, joint) for joint in _JOINTS]
-    return candidates
+            places = places_for(finding, sentence, taken, compare)
+            candidates += [_Candidate(finding, place) for place in places]
+            if (draft.may_grow or finding.required) and not any(place.is_of_kind for place in places):
+                candidates += [_Candidate(finding, None, joint) for joint in _JOINTS]
+
+    # 3. The captioner judges the candidates, and the best are written.
+    if draft.judge is not None:
+        candidates = _with_gains(candidates, draft.text, draft.judge)
+    placements += _write_best(sentence, candidates)
+
+    # 4. Of the names that are left, a required one goes at the end.
+    sentence, settled = Sentence(sentence.text()), {placement.name for placement in placements}
+    for finding in findings:
+        if finding.name not in settled:
+            if finding.required:
+                sentence.append(finding.object)
+            placements.append(Placement(finding.name, "added" if finding.required else "left out"))
+    return replace(draft, text=sentence.text(), trace=PlacementTrace(draft.text, placements))
 
 
-def _judge(texts: Sequence[str], candidates: list[list[_Candidate]], judge: Judge) -> None:
-    """Give a gain to each candidate that has a rival, or whose name must earn its place."""
-    changes, asked = [], []
-    for text, choices in zip(texts, candidates, strict=True):
-        requests = [candidate.request for candidate in choices]
-        rows = [row for row, request in enumerate(requests) if request.is_optional or requests.count(request) > 1]
-        changes.append({row: _changed_sentence(text, choices[row]) for row in rows})
-        asked.append(sorted(set[str]().union(*changes[-1].values())))
-    if any(asked):
-        for choices, changed, sentences, scores in zip(candidates, changes, asked, judge(asked), strict=True):
-            likelihood = dict(zip(sentences, scores, strict=True))
-            for row, (before, after) in changed.items():
-                choices[row] = choices[row]._replace(gain=likelihood[after] - likelihood[before])
+def _with_gains(candidates: list[_Candidate], text: str, judge: Judge) -> list[_Candidate]:
+    """Only a candidate that has a rival, or whose name must earn its place, needs a gain."""
+    findings = [candidate.finding for candidate in candidates]
+    changes = {}
+    for row, finding in enumerate(findings):
+        if finding.is_optional or findings.count(finding) > 1:
+            changes[row] = _changed_sentence(text, candidates[row])
+    if not changes:
+        return candidates
+
+    sentences = sorted(set[str]().union(*changes.values()))
+    likelihood = dict(zip(sentences, judge(sentences), strict=True))
+    gains = {row: likelihood[after] - likelihood[before] for row, (before, after) in changes.items()}
+    return [candidate._replace(gain=gains.get(row)) for row, candidate in enumerate(candidates)]
 
 
 def _changed_sentence(text: str, candidate: _Candidate) -> tuple[str, str]:
     """The one sentence that differs, before and after. The captioner is shown the name's kind, which it knows."""
-    item, sentence = candidate.request.object, Sentence(text)
+    item, sentence = candidate.finding.object, Sentence(text)
     candidate.write(sentence, ObjectName(item.stands_for) if item.stands_for else item)
     before, after = (re.split(r"(?<=[a-z]{3})[.!?]\s+|\n", whole.rstrip(".!? \n")) for whole in (text, sentence.text()))
     return next((pair for pair in zip(before, after, strict=False) if pair[0] != pair[1]), (before[0], before[0]))
 
 
-def _write_best(revised: Revised, requests: Sequence[NameRequest], candidates: list[_Candidate]) -> None:
+def _write_best(sentence: Sentence, candidates: list[_Candidate]) -> list[Placement]:
     """The best-ranked names first. A noun takes one name, unless it is a plural: "Rex and Mochi"."""
-    sentence, filled = Sentence(revised.text), set[int | None]()
     ranked = sorted(candidates, key=lambda candidate: (candidate.place is None, -candidate.rank))
-    for request in {candidate.request.object.name: candidate.request for candidate in ranked}.values():
-        choices = [candidate for candidate in ranked if candidate.request is request]
+    placements, filled = [], set[int | None]()
+    for finding in dict.fromkeys(candidate.finding for candidate in ranked):
+        choices = [candidate for candidate in ranked if candidate.finding is finding]
         chosen = _choose([choice for choice in choices if _is_free(choice, sentence, filled)])
-        item = request.object
         if chosen is None:
-            if request.is_optional or any(_is_said_otherwise(candidate) for candidate in choices):
-                revised.placements.append(Placement(item.name, "left out"))
             continue
-        chosen.write(sentence, item)
+        chosen.write(sentence, finding.object)
         if chosen.place:
             filled.add(chosen.place.position)
-            revised.placements.append(
-                Placement(item.name, "revision", sentence.words[chosen.place.position], chosen.gain)
-            )
+            placements.append(Placement(finding.name, "revision", sentence.words[chosen.place.position], chosen.gain))
         else:
             filled.add(None)
-            revised.placements.append(Placement(item.name, "added", None, chosen.gain))
-    revised.text = sentence.text()
-    settled = {placement.name for placement in revised.placements}
-    revised.unplaced = [request for request in requests if request.object.name not in settled]
+            placements.append(Placement(finding.name, "added", None, chosen.gain))
+    return placements
 
 
 def _is_free(candidate: _Candidate, sentence: Sentence, filled: set[int | None]) -> bool:
     """The end and a plural can take several names, but a name from a long list does not crowd in beside another."""
     position = candidate.place.position if candidate.place else None
     has_room = position is None or sentence.is_plural(position)
-    return position not in filled or (has_room and not candidate.request.is_optional)
+    return position not in filled or (has_room and not candidate.finding.is_optional)
 
 
 def _choose(choices: list[_Candidate]) -> _Candidate | None:
@@ -195,26 +147,30 @@ def _choose(choices: list[_Candidate]) -> _Candidate | None:
     place = next((choice for choice in choices if choice.place and _is_acceptable(choice)), None)
     ending = next((choice for choice in choices if not choice.place and _is_acceptable(choice)), None)
     if place and ending and place.gain is not None and ending.gain is not None:
-        is_clear = (place.advantage or 0) > _CLEAR_ADVANTAGE
-        return ending if ending.gain > place.gain + _BETTER_AT_THE_END and not is_clear else place
+        is_clear = (place.advantage or 0) > REVISION.clear_advantage
+        return ending if ending.gain > place.gain + REVISION.better_at_the_end and not is_clear else place
     return place or ending
 
 
 def _is_said_otherwise(candidate: _Candidate) -> bool:
     """The draft has a word for the same thing that fits the photo better: "kayak" for "canoe", "pug" for "dog"."""
-    is_worse = (candidate.advantage or 0) < _DISADVANTAGE
-    return is_worse and not candidate.request.required and (candidate.gain is None or candidate.gain > _NEAR_TIE)
+    is_worse = (candidate.advantage or 0) < REVISION.disadvantage
+    return (
+        is_worse and not candidate.finding.required and (candidate.gain is None or candidate.gain > REVISION.near_tie)
+    )
 
 
 def _is_acceptable(candidate: _Candidate) -> bool:
-    request, place, _, gain = candidate
+    finding, place, _, gain = candidate
     advantage = candidate.advantage or 0
-    if place and advantage < _DISADVANTAGE and not request.required:
+    if place and advantage < REVISION.disadvantage and not finding.required:
         return False
-    if not request.is_optional:
+    if not finding.is_optional:
         return True
     if place is None:
-        return gain is not None and gain > _WORTH_ADDING
+        return gain is not None and gain > REVISION.worth_adding
     # The captioner finds any name unlikely that it does not know, so for a photo's subject the finder's word counts.
-    is_refined = request.is_subject and advantage > (_DISADVANTAGE if place.is_of_kind else _CLEAR_ADVANTAGE)
-    return is_refined or (gain is not None and gain > _NEAR_TIE)
+    is_refined = finding.is_subject and advantage > (
+        REVISION.disadvantage if place.is_of_kind else REVISION.clear_advantage
+    )
+    return is_refined or (gain is not None and gain > REVISION.near_tie)

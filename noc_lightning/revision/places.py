@@ -3,34 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from noc_lightning.finding.findings import Finding
+from noc_lightning.finding.name_vectors import Affinity
+from noc_lightning.names.mentions import Mentions
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.revision.sentence import Sentence
+from noc_lightning.revision.settings import REVISION
 from noc_lightning.text import grammar
 from noc_lightning.text.catalog import is_too_broad, open_images_ancestors
-from noc_lightning.text.names import Mentions, NameRequest, ObjectName, name_words
-from noc_lightning.text.sentence import Sentence
+from noc_lightning.text.inflections import name_words
 
-_MIN_SIMILARITY = 0.15
-_MIN_FOR_PEOPLE_AND_PLACES = 0.45  # a thing is near its surroundings too: a bus is near a street
 _VAGUE_NOUNS = frozenset(
     "object thing item device machine tool animal creature toy product package box container".split()
 )
-_MOST_PLACES = 3
 
 
-class Affinity(NamedTuple):
-    """How near a name is to a noun.
-
-    Attributes:
-        similarity: Semantic matching: the cosine of the two words.
-        fit: Visual matching: the cosine of the noun with the part of the photo where the name was found; 0 if none.
-        advantage: How much better the name fits there than the noun does, if that is known.
-    """
-
-    similarity: float
-    fit: float = 0.0
-    advantage: float | None = None
-
-
-Compare = Callable[[NameRequest, Sequence[str]], Sequence[Affinity] | None]
+Compare = Callable[[Finding, Sequence[str]], Sequence[Affinity] | None]
 """A name's affinity with some nouns, or None where there is no model to tell."""
 
 
@@ -50,34 +38,34 @@ class Place(NamedTuple):
             sentence.replace(self.position, item, self.start)
 
 
-def places_for(request: NameRequest, sentence: Sentence, taken: set[int], compare: Compare) -> list[Place]:
+def places_for(finding: Finding, sentence: Sentence, taken: set[int], compare: Compare) -> list[Place]:
     """Where the text has the name's kind. Failing that, its nouns that are near the name, the nearest first."""
     nouns = [position for position in _nouns(sentence) if position not in taken]
-    if places := _mentions_of_kind(request.object, sentence, nouns, taken):
-        if len(places) > 1 or request.is_optional:  # "a black dog and a white dog": only the photo can tell
+    if places := _mentions_of_kind(finding.object, sentence, nouns, taken):
+        if len(places) > 1 or finding.is_optional:  # "a black dog and a white dog": only the photo can tell
             phrases = [_phrase(sentence, place.position)[0 if len(places) > 1 else -1 :] for place in places]
-            for row, seen in enumerate(compare(request, list(map(" ".join, phrases))) or ()):
+            for row, seen in enumerate(compare(finding, list(map(" ".join, phrases))) or ()):
                 places[row] = places[row]._replace(affinity=seen._replace(similarity=1.0))
         return places
 
-    nouns = [position for position in nouns if _may_give_way(sentence, position, request)]
+    nouns = [position for position in nouns if _may_give_way(sentence, position, finding)]
     words = [grammar.singular(sentence.words[position]) for position in nouns]
-    affinities = compare(request, words) if nouns else []
+    affinities = compare(finding, words) if nouns else []
     best_fit = max((affinity.fit for affinity in affinities or ()), default=0)
     places = []
     for row, (position, word) in enumerate(zip(nouns, words, strict=True)):
         affinity = affinities[row] if affinities else None
         if word in grammar.PEOPLE | grammar.PLACES:
-            is_near = affinity is not None and affinity.similarity > _MIN_FOR_PEOPLE_AND_PLACES
+            is_near = affinity is not None and affinity.similarity > REVISION.least_similarity_to_people_and_places
         elif affinity is None:
             is_near = True
         else:
             # However the captioner calls a photo's subject, that word comes first or fits the photo best.
-            is_the_subject = request.is_subject and (row == 0 or affinity.fit == best_fit) and not request.is_optional
-            is_near = affinity.similarity > _MIN_SIMILARITY or word in _VAGUE_NOUNS or is_the_subject
+            is_the_subject = finding.is_subject and (row == 0 or affinity.fit == best_fit) and not finding.is_optional
+            is_near = affinity.similarity > REVISION.least_similarity or word in _VAGUE_NOUNS or is_the_subject
         if is_near:
-            places.append(Place(_first_to_go(sentence, position, request.object), position, affinity))
-    return sorted(places, key=lambda place: -place.affinity.similarity if place.affinity else 0)[:_MOST_PLACES]
+            places.append(Place(_first_to_go(sentence, position, finding.object), position, affinity))
+    return sorted(places, key=lambda place: -place.affinity.similarity if place.affinity else 0)[: REVISION.most_places]
 
 
 def adds_nothing(item: ObjectName, sentence: Sentence) -> bool:
@@ -105,9 +93,9 @@ def _nouns(sentence: Sentence) -> list[int]:
     return nouns
 
 
-def _may_give_way(sentence: Sentence, position: int, request: NameRequest) -> bool:
+def _may_give_way(sentence: Sentence, position: int, finding: Finding) -> bool:
     """A noun for something else that the detector saw is true as it stands. An activity is no thing: "is surfing"."""
-    if any(sentence.says(position, name) for name in request.beside):
+    if any(sentence.says(position, name) for name in finding.beside):
         return False
     before = sentence.words[position - 1] if position else ""
     is_activity = sentence.words[position].endswith("ing") and (before in ("is", "are") or before in grammar.PEOPLE)

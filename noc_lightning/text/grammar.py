@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
+
+import inflect
 
 from noc_lightning.text.tagging import known_tag, usual_tag
 
@@ -44,20 +45,11 @@ _UNCOUNTED = _words(
     tofu toothpaste water wheat wine wood wool yoghurt yogurt"""
 )
 ARTICLES = _words("a an the")
-_ONLY_PLURAL = _words("cattle dice people binoculars goggles pants scissors sunglasses trousers")
+_ONLY_PLURAL = _words("cattle dice livestock people binoculars goggles pants scissors sunglasses trousers")
 _ONE = _words("a an one another single")
 _MANY = _words("two three four five six seven eight nine ten several many few multiple these those")
 _MANY_OF = _words("couple group herd flock bunch pair row stack pile number lot lots variety")
-
-
-@cache
-def _engine() -> Any:
-    from unittest.mock import patch
-
-    # Its import would spend seconds on compiling type checks into its functions.
-    with patch("typeguard.typechecked", lambda function: function):
-        import inflect
-    return inflect.engine()
+_INFLECT = inflect.engine()
 
 
 @lru_cache(maxsize=1 << 16)
@@ -78,14 +70,14 @@ def plural(name: str) -> str:
     lower = head.lower()
     if not lower or is_plural(lower) or lower in _UNCOUNTED:
         return name
-    many = _engine().plural_noun(lower) if lower.isalpha() else f"{lower}s"
+    many = _INFLECT.plural_noun(lower) if lower.isalpha() else f"{lower}s"
     many = head + many[len(lower) :] if many.startswith(lower) else head[0] + many[1:]
     return " ".join([*first, many]) + of + after
 
 
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
-    return (_engine().singular_noun(word) or word) if word.isalpha() and is_plural(word) else word
+    return str(_INFLECT.singular_noun(word) or word) if word.isalpha() and is_plural(word) else word
 
 
 @lru_cache(maxsize=1 << 16)
@@ -94,10 +86,10 @@ def article(word: str) -> str:
     spoken = re.sub(r"^[\W_]+", "", unicodedata.normalize("NFKD", word)).encode("ascii", "ignore").decode()
     if digits := re.match(r"\d{1,12}", spoken):
         is_year = len(digits[0]) == 4  # read as "eighteen hundred"
-        spoken = _engine().number_to_words(digits[0][:2] if is_year else digits[0])
+        spoken = str(_INFLECT.number_to_words(digits[0][:2] if is_year else digits[0]))
     elif re.match(r"[A-Z]{1,3}s?(?![A-Za-z])|[Xx][b-df-hj-np-tv-xz]", spoken):
         spoken = spoken[0]  # read letter by letter: "SUV", "R2D2", "Xbox"
-    return _engine().a(spoken).split()[0] if spoken[:1].isalpha() else "a"
+    return _INFLECT.a(spoken).split()[0] if spoken[:1].isalpha() else "a"
 
 
 def takes_no_article(name: str) -> bool:

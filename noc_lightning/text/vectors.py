@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import re
 import shutil
@@ -21,7 +20,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from noc_lightning.core.errors import DownloadError, FormatError, first_line
-from noc_lightning.files.text import PathLike, decode, reading
+from noc_lightning.files.text import PathLike, encoding_of, reading
 from noc_lightning.text.vocabulary import split_words
 
 DEFAULT_VECTORS = "glove-wiki-gigaword-300"
@@ -75,7 +74,7 @@ def load_word_vectors(source: PathLike) -> WordVectors:
         try:
             with _open(path) as file:
                 start = file.read(_SNIFF_BYTES)
-            words, matrix = _read_binary(path) if _is_binary(start) else _read_text(path, json.detect_encoding(start))
+            words, matrix = _read_binary(path) if _is_binary(start) else _read_text(path, encoding_of(start))
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FormatError(path, f"is cut short or damaged ({first_line(error)}).") from error
     return WordVectors(words, torch.from_numpy(matrix))
@@ -148,7 +147,7 @@ def _as_gensim_takes_it(path: Path) -> Iterator[str | int]:
 def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:
     """gensim's text reader splits words at spaces, which some GloVe words hold, and names no line in its errors."""
     words, rows, width, promised = [], [], 0, 0
-    with io.TextIOWrapper(_open(path), encoding, errors="surrogateescape") as file:
+    with io.TextIOWrapper(_open(path), encoding, errors="replace") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
             cells = [cell for cell in line.rstrip("\n\x1a").replace("\t", " ").split(" ") if cell]
             if not cells:
@@ -168,8 +167,7 @@ def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:
                     f"expected a word and {width or 'its'} finite numbers, found {_trailing_numbers(cells)} numbers."
                 )
                 raise FormatError(path, cause, number) from None
-            word = " ".join(cells[:-width])
-            words.append(word if word.isascii() else decode(word.encode(errors="surrogateescape")))
+            words.append(" ".join(cells[:-width]))
             rows.append(row.astype(np.float32))
     if not words or len(words) < promised:
         raise FormatError(

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from noc_lightning.core.errors import InputError
 from noc_lightning.text import grammar
-from noc_lightning.text.names import inflections
+from noc_lightning.text.inflections import inflections
 
 WordRule = Literal["inclusive", "dcc", "singular"]
 

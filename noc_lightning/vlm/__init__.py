@@ -1,1 +1,1 @@
-"""Any pretrained image-to-text model of transformers, as a captioner that takes names."""
+"""Tuning a pretrained captioner with P2C's objectives."""

@@ -8,8 +8,8 @@ from typing import Any
 from torch import nn
 
 from noc_lightning.core.errors import InputError
-from noc_lightning.core.linear import forget_layouts
 from noc_lightning.core.messages import a_few
+from noc_lightning.networks.linear import forget_layouts
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
-from noc_lightning.base.learned import LearnedWords, caption_words
-from noc_lightning.base.objectives import ObjectivesModule
 from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.parts import Spec
 from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.features import ImageVectors
+from noc_lightning.data.features import PhotoNeeds
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import EVALUATION, Split
-from noc_lightning.text.names import NameRequest, ObjectName, name_words
+from noc_lightning.drafting.pretrained import PretrainedDrafter
+from noc_lightning.finding.findings import Finding
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.networks.image_to_text.decoder import FAMILIES
+from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
+from noc_lightning.text.inflections import name_words
 from noc_lightning.text.vectors import WordVectors, load_word_vectors
+from noc_lightning.training.learned import LearnedWords, caption_words
+from noc_lightning.training.objectives import ObjectivesModule
 from noc_lightning.vlm.adapter import Lora, merge_adapter
-from noc_lightning.vlm.captioner import PretrainedCaptioner
-from noc_lightning.vlm.decoder import FAMILIES
-from noc_lightning.vlm.model import PretrainedModel
 from noc_lightning.vlm.token_vectors import TokenVectors
 from noc_lightning.vlm.writer import AdaptedWriter
 
@@ -92,11 +94,11 @@ class VLMModule(ObjectivesModule):
         self.rank, self.alpha, self.targets, self.word_model = rank, alpha, targets, word_model
 
     @property
-    def image_vectors(self) -> ImageVectors:
-        if self.learned is None:  # the DataModule asks which photos to fetch
-            return super().image_vectors
+    def photo_needs(self) -> PhotoNeeds:
+        if self.learned is None:  # a fresh fit has no writer yet
+            return super().photo_needs
         detected: tuple[Split, ...] = EVALUATION if self.max_constraints else ()
-        return replace(super().image_vectors, tower=self.writer.model, detected=(*detected, *self.objectives.detected))
+        return replace(super().photo_needs, tower=self.writer.model, detected=(*detected, *self.objectives.detected))
 
     def vision_of(self, data: CaptionDataModule) -> Spec:
         return {}
@@ -124,8 +126,8 @@ class VLMModule(ObjectivesModule):
             self.writer = AdaptedWriter(self._model(learned.revision), self.group(Lora), self.word_model)
         self.writer.model.has_learned_captions = bool(learned.caption_words)
 
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
+    def begin(self, stage: str) -> None:
+        super().begin(stage)
         self._check_built()
         self.writer.store_in(_STORED_AS.get(self.trainer.precision, torch.float32))
 
@@ -140,22 +142,38 @@ class VLMModule(ObjectivesModule):
         vectors = load_word_vectors(data.locate(self.word_vectors))
         return vectors.subset([*self.learned.caption_words, *names], _COMMON_WORDS)
 
-    def write(self, batch: Batch, requests: Sequence[Sequence[NameRequest]]) -> list[tuple[str, Trace]]:
+    def write(self, batch: Batch, findings: Sequence[Sequence[Finding]]) -> list[tuple[str, Trace]]:
         wanted = []
-        for detections, asked in zip(batch.detections, requests, strict=True):
+        for detections, asked in zip(batch.detections, findings, strict=True):
             names = self.constraint_names(detections)[: self.max_constraints]
-            wanted.append([*asked, *(NameRequest(ObjectName(name), 1.0) for name in names)])
-        return list(self.writer.write(self.writer.encode(batch), wanted, self.search))
+            wanted.append([*asked, *(Finding(ObjectName(name)) for name in names)])
+        drafts = self.writer.write(self.writer.encode(batch), wanted, self.search)
+        return [(draft.text, cast(Trace, draft.trace)) for draft in drafts]
 
-    def as_pretrained(self, for_good: bool = False) -> PretrainedCaptioner:
-        """As a captioner of photos. `for_good` merges the adapter, which is faster and ends all training."""
+    def as_drafter(self) -> PretrainedDrafter:
         self._check_built()
+        return PretrainedDrafter(self.writer.model.to(self.device), self.search)
+
+    def end_training(self, precision: Precision | None) -> None:
+        """The adapter is merged, so that captioning costs what it does without one."""
         model = self.writer.model.to(self.device)
-        if for_good:
-            merge_adapter(model.network)
-            for weight in model.network.parameters():  # the buffers hold rotary frequencies, which must stay exact
-                weight.data = weight.data.to(model.inference_dtype)
-        return self.writer.captioner(self.search)
+        model.precision = precision
+        merge_adapter(model.network)
+        for weight in model.network.parameters():  # the buffers hold rotary frequencies, which must stay exact
+            weight.data = weight.data.to(model.inference_dtype)
+
+    @property
+    def base_model(self) -> PretrainedModel:
+        return self.writer.model
+
+    @property
+    def method(self) -> str:
+        return f"A LoRA adapter of rank {self.rank} for `{self.writer.model.name}`"
+
+    def write_adapter_config(self, folder: Path) -> None:
+        config = self.group(Lora).config(self.writer.model.network)
+        config.base_model_name_or_path, config.revision = str(self.pretrained), self.learned.revision
+        config.save_pretrained(folder)
 
     def _model(self, revision: str | None) -> PretrainedModel:
         model = PretrainedModel(str(self.pretrained), self.prompt, revision)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.text.vectors import WordVectors
-from noc_lightning.vlm.model import PretrainedModel
 
 
 class TokenVectors(WordVectors):

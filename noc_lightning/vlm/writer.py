@@ -5,24 +5,27 @@ from functools import cached_property
 from itertools import chain
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from noc_lightning.core.defaults import DEFAULT_FINDER
 from noc_lightning.data.batch import Batch
 from noc_lightning.decoding.automaton import Constraint
 from noc_lightning.decoding.search import Search
 from noc_lightning.decoding.stepper import Alphabet, Stepper
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.drafting.one_sentence import OneSentence
+from noc_lightning.drafting.pretrained import PretrainedDrafter
+from noc_lightning.finding.findings import Finding
+from noc_lightning.finding.name_vectors import Affinity, NameVectors
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.networks.image_text import TransformersClip
+from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper, log_probabilities, read_captions
+from noc_lightning.networks.image_to_text.model import PretrainedModel
+from noc_lightning.networks.image_to_text.tokens import Marks, with_one_ending
 from noc_lightning.objectives.writer import Predictions, Tokens, Word
-from noc_lightning.revision.placement_trace import PlacementTrace
-from noc_lightning.revision.places import Affinity
-from noc_lightning.text.names import NameRequest
-from noc_lightning.vision.finders import ScoringFinder
-from noc_lightning.vision.image_text import TransformersClip
+from noc_lightning.revision.by_likelihood import revise
+from noc_lightning.revision.placements import PlacementTrace
 from noc_lightning.vlm.adapter import Lora
-from noc_lightning.vlm.captioner import PretrainedCaptioner
-from noc_lightning.vlm.decoder import Prompts, SharedPromptStepper, log_probabilities, read_captions
-from noc_lightning.vlm.model import PretrainedModel
-from noc_lightning.vlm.tokens import Marks, OneSentence, with_one_ending
 
 _NEVER = -30.0  # the log-probability of a token that is never written; finite, so that means over tokens are too
 
@@ -78,12 +81,13 @@ class AdaptedWriter(nn.Module):
     def tags(self, batch: Batch) -> list[list[str]]:
         return [[] for _ in range(len(batch))]
 
-    def encode(self, batch: Batch) -> Prompts:
-        self.model.to(batch.regions.device)
-        return self.model.prompts([vectors[:n] for vectors, n in zip(batch.regions, batch.region_counts, strict=True)])
+    def encode(self, batch: Batch) -> Tensor:
+        """The prompts with the photos in them: (photos, slots, width)."""
+        assert batch.image_tokens is not None
+        return self.model.to(batch.device).prompts(list(batch.image_tokens))
 
     def predict(
-        self, context: Prompts, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int]
+        self, context: Tensor, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int]
     ) -> Predictions:
         """As in decoding, the end token has the probability of the sentence's ending in any way."""
         hidden = read_captions(self.model.network, context, photos, captions)
@@ -96,30 +100,29 @@ class AdaptedWriter(nn.Module):
         scores = log_probabilities(self.model.network, hidden[read])
         return Predictions(with_one_ending(scores, before, self._vocabulary()[1], _NEVER), targets, owners)
 
-    def stepper(self, context: Prompts, max_length: int, constraints: Sequence[Sequence[Constraint]] = ()) -> Stepper:
+    def stepper(self, context: Tensor, max_length: int, constraints: Sequence[Sequence[Constraint]] = ()) -> Stepper:
         return OneSentence(SharedPromptStepper.begin(self.model.network, context), self._vocabulary()[1], steers=False)
 
-    def write(
-        self, context: Prompts, requests: Sequence[Sequence[NameRequest]], search: Search
-    ) -> list[tuple[str, PlacementTrace]]:
+    def write(self, context: Tensor, findings: Sequence[Sequence[Finding]], search: Search) -> list[Draft]:
         """Whole sentences, with the names put in by revision."""
         prompts = SharedPromptStepper.begin(self.model.network, context)
-        return self.captioner(search).write_after(prompts, requests, [self._compare] * len(requests))
+        drafts = PretrainedDrafter(self.model, search).draft_after(prompts, len(findings))
+        return [revise(draft, names, self._compare) for draft, names in zip(drafts, findings, strict=True)]
 
-    def write_with_names(self, context: Prompts, requests: Sequence[NameRequest], search: Search) -> list[str]:
-        written = self.write(context, [[request] for request in requests], search)
-        return [text if trace.placements[0].way in ("draft", "revision") else "" for text, trace in written]
+    def write_with_names(self, context: Tensor, names: Sequence[str], search: Search) -> list[str]:
+        texts = []
+        for draft in self.write(context, [[Finding(ObjectName(name))] for name in names], search):
+            assert isinstance(draft.trace, PlacementTrace)
+            texts.append(draft.text if draft.trace.placements[0].way in ("draft", "revision") else "")
+        return texts
 
-    def captioner(self, search: Search) -> PretrainedCaptioner:
-        return PretrainedCaptioner(self.model, **vars(search))
-
-    def _compare(self, request: NameRequest, nouns: Sequence[str]) -> list[Affinity]:
-        finder = self._finder.to(self.model.device)
-        return list(map(Affinity, finder.similarities(request.object.stands_for or request.object.name, nouns)))
+    def _compare(self, finding: Finding, nouns: Sequence[str]) -> list[Affinity]:
+        self._name_vectors.model.to(self.model.device)
+        return self._name_vectors.affinities(finding, nouns)
 
     @cached_property
-    def _finder(self) -> ScoringFinder:
-        return ScoringFinder(TransformersClip(self.word_model))
+    def _name_vectors(self) -> NameVectors:
+        return NameVectors(TransformersClip(self.word_model))
 
     def _vocabulary(self) -> tuple[Alphabet, Marks]:
         size: int = self.model.network.get_output_embeddings().out_features

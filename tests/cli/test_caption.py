@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 import noc_lightning as noc
-from noc_lightning.vision.finders import Finder
+from noc_lightning.finding.finder import Finder
 from tests.helpers import EXPERIMENTS, arguments_for, read, write
 
 VARIANTS = ("primary", "full")
@@ -113,11 +113,11 @@ def test_the_analyses_of_a_split(analyze):
 
 def test_naming_a_folder_per_class(analyze, demo, tmp_path, monkeypatch):
     class FindsGoldfish(Finder):
-        def find(self, photos, proposals, queries):
+        def detect(self, photos, queries):
             goldfish = noc.Detections(["goldfish"], [1], [(0, 0, 1, 1)])
-            return [noc.Detections() if "zebra" in boxes.names else goldfish for boxes in proposals]
+            return [noc.Detections() if "zebra" in photo.proposals.names else goldfish for photo in photos]
 
-    monkeypatch.setattr("noc_lightning.inference.naming.finder_named", lambda *_: FindsGoldfish())
+    monkeypatch.setattr("noc_lightning.finding.object_finder.finder_named", lambda *_: FindsGoldfish())
     for name, number in (("zebra", 1), ("n01443537", 2)):
         shutil.copy(demo / f"images/{number:06d}.png", write(tmp_path / "classes" / name / "1.png", b""))
     rows = analyze("naming", f"--photos={tmp_path}/classes")

@@ -153,15 +153,16 @@ def test_every_module_on_every_data(method, kind, demo, benchmarks, crn_run, tmp
     ("flags", "phrases"),
     [
         (["--model.hiden_size=3"], ["hiden_size", "hidden_size"]),
-        (["--config={typo}"], ["typo.yaml", "batch_sise", "batch_size"]),
-        (["--model.revision.variant=ful"], ["variant", "ful"]),
+        (["--config={typo}"], ["typo.yaml: data.batch_sise:", "mean batch_size"]),
+        (["--data.batch_size", "x"], ["data.batch_size:", "int"]),
+        (["--model.revision.variant=ful"], ["model.revision.variant:", "ful"]),
         (["--trainer.max_epochs=many"], ["max_epochs"]),
         (["--config=absent.yaml"], ["absent.yaml", "no such file"]),
         (["--data.detections=absent.json"], ["absent.json", "no such file"]),
         (["--model.word_vectors=absent.txt"], ["absent.txt", "no such file"]),
         (["--data.encoder=noc_lightning.TimmEncoder", "--data.encoder.name=no_net"], ["Cannot load the model no_net"]),
         (["--data.batch_size=-1"], ["batch_size"]),
-        (["--model=noc_lightning.CRNModul"], ["CRNModul"]),
+        (["--model=noc_lightning.CRNModul"], ["model:", "mean CRNModule?"]),
     ],
 )
 def test_a_mistake_gets_one_short_message(lightning, demo, tmp_path, flags, phrases):

@@ -26,7 +26,7 @@ def test_importing_is_light_and_every_public_name_exists():
     program = "import os, sys; was = dict(os.environ); import noc_lightning; "
     program += "sys.exit('torch' in sys.modules or was != dict(os.environ))"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
-    assert [name for name in noc.__all__ if getattr(noc, name).__name__ != name] == ["Step"]
+    assert [name for name in noc.__all__ if getattr(noc, name).__name__ != name] == []
 
 
 def test_a_pretrained_captioner_does_without_lightning():
@@ -46,7 +46,14 @@ def test_the_wheel_holds_all_that_an_install_needs(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     names = {name.removeprefix("noc_lightning/") for name in zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()}
     configs = {path.relative_to(ROOT).as_posix() for path in EXPERIMENTS.rglob("*.yaml")}
-    assert {"py.typed", "__init__.pyi", "text/catalog/open_images.tsv", "inference/report.html", *configs} <= names
+    assert {
+        "py.typed",
+        "__init__.pyi",
+        "text/catalog/open_images.tsv",
+        "outputs/report.html",
+        "captioning/card.html",
+        *configs,
+    } <= names
 
 
 def test_after_extract_a_fit_opens_no_photo(demo, tiny, tmp_path, monkeypatch):

@@ -17,8 +17,9 @@ import yaml
 from pytorch_lightning import Callback
 
 import noc_lightning as noc
+from noc_lightning import captioner as front_door
 from noc_lightning.cli.main import main
-from noc_lightning.inference import report, report_files
+from noc_lightning.outputs import report, report_files
 from tests.helpers import EXPERIMENTS, ROOT, arguments_for, succeed, write
 
 CRN = EXPERIMENTS / "crn/demo.yaml"
@@ -78,15 +79,15 @@ def test_an_output_is_replaced_by_a_run_that_works_and_by_no_other(caption, tmp_
 
 
 def interrupt_after(batches, monkeypatch):
-    usual, calls = noc.Captioner.caption_loaded, []
+    usual, calls = front_door.caption_photos, []
 
-    def caption_loaded(*arguments):
+    def caption_photos(*arguments):
         calls.append(None)
         if len(calls) == batches + 1:
             raise KeyboardInterrupt
         return usual(*arguments)
 
-    monkeypatch.setattr(noc.Captioner, "caption_loaded", caption_loaded)
+    monkeypatch.setattr(front_door, "caption_photos", caption_photos)
 
 
 def test_a_later_page_spares_the_users_file_of_its_name(caption, tmp_path, monkeypatch):

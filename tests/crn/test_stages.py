@@ -6,7 +6,7 @@ import torch
 from noc_lightning.crn.perplexity import PerplexityPredictor
 from noc_lightning.crn.pseudo_objects import PseudoObjects, nearest_words
 from noc_lightning.crn.visual_matching import VisualMatcher, by_class, matching_loss
-from tests.revision.test_cascade import VECTORS
+from tests.crn.test_cascade import VECTORS
 
 
 def test_the_pseudo_word_is_the_nearest_that_is_not_the_name():

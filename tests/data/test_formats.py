@@ -10,11 +10,11 @@ from noc_lightning import FolderDataModule, InputError, ObjectName, Record
 from noc_lightning.data.formats import coco, open_images
 from noc_lightning.data.formats.caption_tables import read_caption_file
 from noc_lightning.data.formats.detections import DetectionsFile
-from noc_lightning.data.formats.names import read_names
 from noc_lightning.data.formats.region_features import RegionFiles
 from noc_lightning.data.formats.results import read_results
 from noc_lightning.data.formats.splits import read_held_out_split, read_karpathy
 from noc_lightning.data.open_images_folder import OpenImagesFolder
+from noc_lightning.names.reading import read_names
 from noc_lightning.text.catalog import COCO_CLASSES
 from tests.helpers import SAVED_AS, write
 from tests.layouts import encoded, oscar_files, region_values

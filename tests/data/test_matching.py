@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noc_lightning import InputError, Record
-from noc_lightning.data.matching import match_ids, match_rows
+from noc_lightning.data.matching import match_ids
+from noc_lightning.photos.matching import match_rows
 from tests.helpers import write
 
 TWO = ["beach/1.jpg", "city/2.jpg"]

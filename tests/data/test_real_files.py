@@ -13,11 +13,11 @@ from noc_lightning import FolderDataModule, InputError, Record, Records
 from noc_lightning.data.formats.caption_tables import read_caption_file
 from noc_lightning.data.formats.coco import CocoPhoto
 from noc_lightning.data.formats.detections import DetectionsFile
-from noc_lightning.data.formats.names import read_names
 from noc_lightning.data.formats.region_features import RegionFiles
 from noc_lightning.data.formats.results import read_results
-from noc_lightning.data.formats.truth import read_truth
 from noc_lightning.files.printed_lists import printed_list
+from noc_lightning.names.reading import read_names
+from noc_lightning.names.truth import read_truth
 from noc_lightning.text.catalog import COCO_CLASSES
 from tests.helpers import write
 from tests.layouts import encoded, region_values

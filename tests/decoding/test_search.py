@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noc_lightning import InputError
+from noc_lightning.decoding import beam, sampling
 from noc_lightning.decoding.automaton import build_automaton
-from noc_lightning.decoding.beam import beam_search
 from noc_lightning.decoding.repeats import RepeatPenalty
-from noc_lightning.decoding.sampling import greedy, sample
+from noc_lightning.decoding.search import Search
 from noc_lightning.decoding.stepper import Alphabet
 
 START, END, CAT, HOT, DOG, CHER = range(6)
@@ -67,6 +67,14 @@ phrases = st.tuples(st.sampled_from([CAT, HOT, DOG]), st.lists(st.sampled_from([
 constraint_lists = st.lists(st.lists(phrases, min_size=1, max_size=2).map(tuple), max_size=3)
 
 
+def beam_search(*arguments, **settings):
+    return [best.tokens for best in beam.beam_search(*arguments, **settings)]
+
+
+def greedy(*arguments):
+    return [best.tokens for best in sampling.greedy(*arguments)]
+
+
 @given(
     st.lists(constraint_lists, min_size=1, max_size=3),
     st.integers(1, 3),
@@ -121,12 +129,12 @@ def test_greedy_takes_the_likeliest_token(seed):
 def test_samples_follow_the_model_and_the_greedy_caption_comes_first():
     torch.manual_seed(0)
     model = Trigrams.random(1, 3)
-    (drawn,) = sample(replace(model), 1, ALPHABET, 1, 20_000, with_greedy=True)
-    shares = torch.tensor([[*caption, END][0] for caption in drawn[1:]]).bincount(minlength=6) / 20_000
+    (drawn,) = sampling.sample(replace(model), 1, ALPHABET, 1, 20_000, with_greedy=True)
+    shares = torch.tensor([[*caption.tokens, END][0] for caption in drawn[1:]]).bincount(minlength=6) / 20_000
     torch.testing.assert_close(
         shares, model.table[0, START, START].masked_fill(ALPHABET.banned, -torch.inf).softmax(0), atol=0.01, rtol=0
     )
-    assert drawn[0] == greedy(model, 1, ALPHABET, 1)[0]
+    assert drawn[0].tokens == greedy(model, 1, ALPHABET, 1)[0]
 
 
 def test_a_repeat_penalty_ends_a_loop():
@@ -145,3 +153,15 @@ def test_a_short_look_ahead_stops_sooner():
 
     (exact, many), (quick, few) = steps(None), steps(1)
     assert exact == quick and few == 4 < many
+
+
+@given(st.lists(constraint_lists, min_size=1, max_size=4), st.integers(1, 3), st.integers(2, 12), st.integers(0, 99))
+def test_a_search_gives_each_token_the_score_that_the_model_gives_it(constraints, beams, max_length, seed):
+    model = Trigrams.random(len(constraints), seed)
+    found = Search(max_length, beams)(replace(model), len(constraints), ALPHABET, constraints)
+    for table, best in zip(model.table.tolist(), found, strict=True):
+        tokens = [START, START, *best.tokens, END][: 2 + max_length]
+        expected = [
+            table[first][second][third] for first, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        ]
+        assert best.scores == pytest.approx(expected, abs=1e-5)

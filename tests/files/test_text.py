@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from noc_lightning.core.errors import FormatError
@@ -22,6 +22,24 @@ def rows_of(path):
 def test_any_encoding_reads_like_the_clean_file(tmp_path, saved):
     text = '{\n"caption": "café ’"\n}\n'
     assert read_json(write(tmp_path / "a.json", SAVED_AS[saved](text))) == {"caption": "café ’"}
+
+
+@given(st.text("aR ,\néËß’€—日🐕", min_size=1).map(lambda text: f"name\n{text}\n"), st.sampled_from(list(SAVED_AS)))
+def test_short_texts_are_read_as_they_were_saved(tmp_path, text, saved):
+    if saved in ("windows-1252", "utf-16-no-mark"):
+        text = "name,stands_for\n" * 2 + text.replace("日", "ü").replace("🐕", "ö")
+        assume(saved != "windows-1252" or not is_utf_8(text.encode("cp1252")))  # a few such texts are UTF-8 too
+    assert read_text(write(tmp_path / "a.txt", SAVED_AS[saved](text))) == text
+
+
+def is_utf_8(raw):
+    return raw.decode(errors="ignore").encode() == raw
+
+
+@pytest.mark.parametrize("raw", [b"\xff\xd8\xff\xe0\0\x10JFIF\0", "a dog".encode("utf-16")[:-1], b"caf\xe9\x01\x02"])
+def test_what_is_no_text_is_refused_and_never_garbled(tmp_path, raw):
+    with pytest.raises(FormatError, match=r"a\.txt: is a binary file"):
+        read_text(write(tmp_path / "a.txt", raw))
 
 
 def test_windows_1252_is_seen_in_the_last_byte(tmp_path):
@@ -74,7 +92,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path, captions, delimit
 
 
 def test_deep_nesting_is_refused_but_brackets_in_text_are_not():
-    with pytest.raises(FormatError, match="nested more than 100"):
+    with pytest.raises(FormatError, match="nested too deeply"):
         parse_json("[" * 1_000_000, "a.json")
     content = [{"caption": '\\"' + "[{" * 500}] * 200
     assert parse_json(json.dumps(content), "a.json") == content

@@ -8,12 +8,12 @@ import torch
 from torch import nn
 
 import noc_lightning as noc
+from noc_lightning.data.vision import Features
 from noc_lightning.decoding.stepper import Alphabet
 from noc_lightning.objectives.part import Needs, Resources, TrainingData
 from noc_lightning.objectives.training import Objectives
 from noc_lightning.objectives.writer import Predictions, Word
 from noc_lightning.text.vectors import WordVectors
-from noc_lightning.vision.pipeline import Features
 
 WORDS = "<start> <end> a the dog zebra runs sleeps".split()
 
@@ -96,9 +96,6 @@ class Likes(noc.Association):
 
 
 class Fills(noc.Paraphraser):
-    def prepare(self, data):
-        pass
-
     def fill(self, sentences):
         return [[word or "sleeps" for word in words] for words in sentences]
 

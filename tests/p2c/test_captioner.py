@@ -3,11 +3,11 @@ import torch
 import transformers
 
 import noc_lightning as noc
+from noc_lightning.finding.findings import Finding
 from noc_lightning.p2c.captioner import BertCaptioner, ContextInput
 from noc_lightning.p2c.layers import BertShape, Dropout
 from noc_lightning.p2c.stepper import BertStepper
 from noc_lightning.p2c.weights import load_bert_keys
-from noc_lightning.text.names import NameRequest
 
 MASK = 3
 TAGS, CAPTIONS, PHOTOS = [[5, 6, 2], [2]], [[1, 7, 8, 9], [1, 4], [1, 9, 9]], [0, 1, 0]
@@ -104,7 +104,7 @@ def test_output_words_narrows_the_softmax_and_constraints_still_reach_any_word(d
     whole, narrow = (noc.LossInput(module.eval(), batch).predict([0], tokens) for module in modules.values())
     assert torch.allclose(narrow.log_probabilities, whole.log_probabilities[:, kept].log_softmax(dim=1), atol=1e-5)
     assert not writer.can_learn(writer.pieces.encode("okapi"))
-    request = NameRequest(noc.ObjectName("okapi"), 1, required=True)
+    request = Finding(noc.ObjectName("okapi"), 1, required=True)
     assert "okapi" in modules["captions"].write(batch, [[request]])[0][0]
 
 

@@ -1,29 +1,28 @@
 """Names go into any text, judged by a toy captioner: a table of what it finds likely."""
 
+from dataclasses import replace
+
 import pytest
 
 from noc_lightning import ObjectName
-from noc_lightning.revision.by_likelihood import add_unplaced, revise
-from noc_lightning.revision.places import Affinity
-from noc_lightning.text.names import NameRequest
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.finding.findings import Finding
+from noc_lightning.finding.name_vectors import Affinity
+from noc_lightning.revision.by_likelihood import revise
 
 NEAR = {"okapi": "horse", "beagle": "dog puppy", "canoe": "kayak", "surfboard": "surfing", "black swan": "goose"}
 
 
-def compare(request, nouns):
-    return [Affinity(0.5 * (noun in NEAR.get(request.object.name, "").split())) for noun in nouns]
+def compare(finding, nouns):
+    return [Affinity(0.5 * (noun in NEAR.get(finding.object.name, "").split())) for noun in nouns]
 
 
-def revised(text, *requests, likely=(), compare=compare, **settings):
+def revised(text, *findings, likely=(), compare=compare, may_grow=True):
     def judge(sentences):
-        return [
-            [0.0 if line == text.rstrip(".") else dict(likely).get(line, -20.0) for line in row] for row in sentences
-        ]
+        return [0.0 if line == text.rstrip(".") else dict(likely).get(line, -20.0) for line in sentences]
 
-    requests = [NameRequest(ObjectName(one), 0.9) if isinstance(one, str) else one for one in requests]
-    (result,) = revise([text], [requests], [compare], judge, **settings)
-    add_unplaced(result)
-    return result
+    findings = [Finding(ObjectName(one), 0.9) if isinstance(one, str) else one for one in findings]
+    return revise(Draft(text, judge, may_grow), findings, compare)
 
 
 @pytest.mark.parametrize(
@@ -44,14 +43,14 @@ def revised(text, *requests, likely=(), compare=compare, **settings):
 )
 def test_a_bare_name_finds_its_place(text, name, expected, way):
     result = revised(text, name)
-    assert (result.text, result.placements[0].way) == (expected, way)
+    assert (result.text, result.trace.placements[0].way) == (expected, way)
 
 
 def test_the_likelihood_chooses_among_places_and_among_joints():
     text = "A horse and a horse."
     assert revised(text, "okapi", likely={"A horse and an okapi": -3}).text == "A horse and an okapi."
     result = revised("A man is surfing.", "surfboard", likely={"A man is surfing on a surfboard": -3})
-    assert (result.text, result.placements[0].gain) == ("A man is surfing on a surfboard.", -3)
+    assert (result.text, result.trace.placements[0].gain) == ("A man is surfing on a surfboard.", -3)
 
 
 def test_with_no_finder_the_likelihood_alone_places_a_name():
@@ -60,40 +59,40 @@ def test_with_no_finder_the_likelihood_alone_places_a_name():
 
 
 def test_the_photo_tells_two_of_a_kind_apart():
-    def by_colour(request, phrases):
-        return [Affinity(0.5, 0.1 * (COLOURS[request.object.name] in phrase)) for phrase in phrases]
+    def by_colour(finding, phrases):
+        return [Affinity(0.5, 0.1 * (COLOURS[finding.object.name] in phrase)) for phrase in phrases]
 
     COLOURS = {"Rex": "white", "Mochi": "black"}
-    dogs = [NameRequest(ObjectName(name, stands_for="dog", individual=True), 0.9) for name in COLOURS]
+    dogs = [Finding(ObjectName(name, stands_for="dog", individual=True), 0.9) for name in COLOURS]
     assert revised("A black dog chases a white dog.", *dogs, compare=by_colour).text == "Mochi chases Rex."
 
 
 def test_a_word_that_fits_the_photo_better_stays():
-    def fits_worse(request, nouns):
+    def fits_worse(finding, nouns):
         return [Affinity(0.8, 0.1, -0.02) for _ in nouns]
 
     assert revised("A kayak.", "canoe", likely={"A canoe": -2}, compare=fits_worse).text == "A kayak."
 
 
 def test_a_noun_for_another_detected_thing_stays():
-    request = NameRequest(ObjectName("okapi"), 0.9, beside=("horse",))
-    assert revised("A horse.", request).text == "A horse with an okapi."
+    finding = Finding(ObjectName("okapi"), 0.9, beside=("horse",))
+    assert revised("A horse.", finding).text == "A horse with an okapi."
 
 
 def test_a_name_from_a_long_list_must_earn_its_place():
-    request = NameRequest(ObjectName("okapi"), 0.9, is_optional=True)
-    assert revised("A horse.", request).text == "A horse."
-    assert revised("A horse.", request, likely={"An okapi": -4}).text == "An okapi."
-    as_subject = request._replace(is_subject=True)
+    finding = Finding(ObjectName("okapi"), 0.9, is_optional=True)
+    assert revised("A horse.", finding).text == "A horse."
+    assert revised("A horse.", finding, likely={"An okapi": -4}).text == "An okapi."
+    as_subject = replace(finding, is_subject=True)
     assert revised("A horse.", as_subject, compare=lambda _, nouns: [Affinity(0.5, 0.05, 0.05)]).text == "An okapi."
 
 
 def test_in_a_text_from_elsewhere_only_a_required_name_is_added():
-    required = NameRequest(ObjectName("C++"), 1, required=True)
-    assert revised("A man walks!", "surfboard", adds=False).text == "A man walks!"
-    assert revised("A man writes c!", required, adds=False, compare=lambda _, nouns: []).text.count("C++") == 1
+    required = Finding(ObjectName("C++"), 1, required=True)
+    assert revised("A man walks!", "surfboard", may_grow=False).text == "A man walks!"
+    assert revised("A man writes c!", required, may_grow=False, compare=lambda _, nouns: []).text.count("C++") == 1
 
 
 def test_a_product_takes_the_place_of_its_kind_before_another_noun():
-    request = NameRequest(ObjectName("Oatly Apple Juice", stands_for="juice"), 0.9)
-    assert revised("A juice box on a shelf.", request).text == "An Oatly Apple Juice box on a shelf."
+    finding = Finding(ObjectName("Oatly Apple Juice", stands_for="juice"), 0.9)
+    assert revised("A juice box on a shelf.", finding).text == "An Oatly Apple Juice box on a shelf."

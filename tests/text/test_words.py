@@ -1,8 +1,9 @@
 import pytest
 
 from noc_lightning import InputError, ObjectName
+from noc_lightning.names.mentions import Mentions, respell
 from noc_lightning.text import grammar
-from noc_lightning.text.names import Mentions, is_novel, respell
+from noc_lightning.text.inflections import is_novel
 from noc_lightning.text.tagging import head_nouns, tag
 from noc_lightning.text.word_rules import LeakCheck
 

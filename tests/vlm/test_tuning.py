@@ -7,12 +7,13 @@ import torch
 
 import noc_lightning as noc
 from noc_lightning.core.defaults import DEFAULT_MODEL, DEFAULT_REVISION
-from noc_lightning.core.fingerprints import fingerprint
 from noc_lightning.decoding.scoring import token_scores
+from noc_lightning.networks.fingerprints import fingerprint
+from noc_lightning.networks.image_to_text.decoder import log_probabilities, read_captions
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.objectives.reference import trained_weights
-from noc_lightning.vision.photos import load_photo
-from noc_lightning.vlm.decoder import log_probabilities, read_captions
-from noc_lightning.vlm.model import PretrainedModel
+from noc_lightning.photos.loading import load_photo
+from tests.drafting.documented import documented_inputs
 from tests.helpers import read, trainer, weights, write
 
 
@@ -20,7 +21,7 @@ def prepared(captioners, demo, **settings):
     module, data = noc.VLMModule(captioners / "idefics3", **settings), noc.DemoDataModule(demo, eval_batch_size=3)
     data.setup("fit")
     module.prepare(data)
-    return module, next(iter(data.eval_loader("val", vectors=module.image_vectors)))
+    return module, next(iter(data.eval_loader("val")))
 
 
 @pytest.mark.parametrize("family", ["idefics3", "llava"])
@@ -28,12 +29,12 @@ def prepared(captioners, demo, **settings):
 def test_captions_that_share_a_prompt_score_as_the_model_scores_each_alone(captioners, demo, family):
     model = PretrainedModel(str(captioners / family))
     photos = [load_photo(demo / f"images/00000{number}.png") for number in (1, 2, 3)]
-    rows, hints = [2, 0, 2, 2], ["", "", "a dog on a couch"]  # the hint pads the other prompts
+    rows = [2, 0, 2, 2]
     captions = [model.tokens.encode(text) for text in ("a dog", "two cats on a couch", "a", "the horse is lying")]
-    hidden = read_captions(model.network, model.prompts(model.image_tokens(photos), hints), rows, captions)
+    hidden = read_captions(model.network, model.prompts(model.image_tokens(photos)), rows, captions)
     by_caption = log_probabilities(model.network, hidden).split([len(caption) for caption in captions])
     for row, caption, ours in zip(rows, captions, by_caption, strict=True):
-        given = model._inputs([photos[row]], [model._text(model._hinted(hints[row]))])
+        given = documented_inputs(family, captioners, [photos[row]])
         tokens = torch.cat([given.pop("input_ids"), torch.tensor([caption[:-1]], dtype=torch.long)], dim=1)
         theirs = model.network(tokens, pixel_values=given["pixel_values"]).logits[0, -len(caption) :].log_softmax(1)
         assert torch.allclose(ours, theirs, atol=1e-4)
@@ -109,7 +110,7 @@ def test_self_training_teaches_labels_with_no_detector(captioners, tiny, demo, t
     for number in (1, 2, 3):
         write(tmp_path / f"photos/{number}.png", (demo / f"images/00000{number}.png").read_bytes())
     labels = write(tmp_path / "labels.csv", "file,name\nphotos/1.png,Boston terrier\nphotos/2.png,\n")
-    monkeypatch.setattr("noc_lightning.vlm.captioner.PretrainedCaptioner._text", lambda *_, **__: "A terrier sleeps.")
+    monkeypatch.setattr("noc_lightning.drafting.pretrained.whole_sentence", lambda *_, **__: "A terrier sleeps.")
     monkeypatch.setattr(noc.FasterRCNNDetector, "load", None)
     loss = noc.SelfTraining(objects="labels")
     module = noc.VLMModule(captioners / "idefics3", self_training=loss, word_model=str(tiny / "clip"))
@@ -146,7 +147,7 @@ def test_a_captioner_runs_in_the_precision_that_is_asked(captioners, vlm_run, de
     folder, photo = captioners / "idefics3", demo / "images/000001.png"
     for load in (partial(noc.Captioner.from_pretrained, folder), partial(noc.Captioner.load, vlm_run)):
         captioner = load(precision="bf16")
-        network = captioner.module.model.network
+        network = captioner.drafter.model.network
         assert {weight.dtype for weight in network.parameters()} == {torch.bfloat16}
         assert network.get_decoder().rotary_emb.inv_freq.dtype == torch.float32
         assert captioner(photo).text
@@ -161,4 +162,6 @@ def test_merging_the_adapter_changes_no_caption(vlm_run, demo):
         for weight in module.parameters():
             weight.normal_(std=0.3, generator=torch.Generator().manual_seed(0))
     before = [result.text for result in noc.Captioner(module)(photos)]
-    assert [result.text for result in noc.Captioner(module.as_pretrained(for_good=True))(photos)] == before
+    module.end_training(precision=None)
+    assert not any("lora" in name for name, _ in module.writer.model.network.named_modules())
+    assert [result.text for result in noc.Captioner(module)(photos)] == before

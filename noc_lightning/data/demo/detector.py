@@ -5,8 +5,8 @@ from PIL import Image
 from scipy import ndimage
 
 from noc_lightning.data.demo.world import THINGS
-from noc_lightning.vision.detections import Detections
-from noc_lightning.vision.detectors import Detector
+from noc_lightning.networks.detectors import Detector
+from noc_lightning.photos.detections import Detections
 
 _TOLERANCE = 12
 _LEAST_AREA = 0.01

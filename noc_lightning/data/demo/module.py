@@ -15,9 +15,9 @@ from noc_lightning.data.demo.world import HELD_OUT
 from noc_lightning.data.formats.coco import read_captions
 from noc_lightning.data.held_out_coco import HeldOutCOCODataModule
 from noc_lightning.files.atomic import replacing
+from noc_lightning.networks.detectors import Detector
+from noc_lightning.networks.encoders import Encoder, TimmEncoder
 from noc_lightning.text.word_rules import LeakCheck
-from noc_lightning.vision.detectors import Detector
-from noc_lightning.vision.encoders import Encoder, TimmEncoder
 
 
 class DemoDataModule(HeldOutCOCODataModule):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from noc_lightning.core.frozen import fetching
 from noc_lightning.data.demo.generator import VECTOR_WIDTH, word_vectors
+from noc_lightning.networks.frozen import fetching
 
 _MARKERS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "."]
 _SPELLING = "abcdefghijklmnopqrstuvwxyz0123456789"

@@ -8,8 +8,9 @@ from typing import Any
 
 from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import a_few, warn
-from noc_lightning.data.formats import coco, fields, flickr, kohya
-from noc_lightning.data.records import PhotoId
+from noc_lightning.data.formats import coco, flickr, kohya
+from noc_lightning.files import fields
+from noc_lightning.files.fields import PhotoId
 from noc_lightning.files.rows import Rows, read_rows, rows_of_json
 from noc_lightning.files.tables import from_cell, simplify_title
 from noc_lightning.files.text import read_json

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from noc_lightning.core.errors import FormatError
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.detection_rows import Box, DetectionRows, as_given
-from noc_lightning.data.records import PhotoId, id_key
+from noc_lightning.files import fields
+from noc_lightning.files.fields import PhotoId, id_key
 from noc_lightning.files.text import PathLike, read_json
 from noc_lightning.text.catalog import COCO_CLASSES, caption_name
 

@@ -8,7 +8,7 @@ from typing import Any
 from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import a_few, say
 from noc_lightning.data.records import Records
-from noc_lightning.vision.detections import Detections, GivenDetections
+from noc_lightning.photos.detections import Detections, GivenDetections
 
 Box = tuple[str, float, Sequence[float]]
 """A name, a score, and corners."""

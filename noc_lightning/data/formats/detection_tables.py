@@ -3,10 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.detection_rows import DetectionRows, as_given
+from noc_lightning.files import fields
 from noc_lightning.files.rows import read_rows
-from noc_lightning.vision.detections import WHOLE_PHOTO
+from noc_lightning.photos.detections import WHOLE_PHOTO
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _COLUMNS = {

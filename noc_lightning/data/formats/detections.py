@@ -11,11 +11,12 @@ from noc_lightning.data.formats.detection_rows import DetectionRows, say_what_is
 from noc_lightning.data.formats.detection_tables import read_detection_table
 from noc_lightning.data.formats.label_tsv import IndexedLabels, is_label_tsv, read_label_tsv
 from noc_lightning.data.formats.yolo import read_yolo
-from noc_lightning.data.matching import match_ids, match_rows
+from noc_lightning.data.matching import match_ids
 from noc_lightning.data.records import Record, Records
 from noc_lightning.files.text import read_json
-from noc_lightning.vision.detections import GivenDetections
-from noc_lightning.vision.photo_folders import find_files
+from noc_lightning.photos.detections import GivenDetections
+from noc_lightning.photos.folders import find_files
+from noc_lightning.photos.matching import match_rows
 
 _IN_AN_EXPORT = ("_annotations.coco.json", "_annotations.csv", "result.json")
 

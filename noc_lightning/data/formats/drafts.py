@@ -7,9 +7,9 @@ from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import a_few, warn
 from noc_lightning.data.formats import kohya
 from noc_lightning.data.formats.caption_tables import CaptionRow, read_caption_file
-from noc_lightning.data.matching import match_rows
 from noc_lightning.files.text import read_text
-from noc_lightning.vision.photo_folders import find_files
+from noc_lightning.photos.folders import find_files
+from noc_lightning.photos.matching import match_rows
 
 
 def read_captions_of(photos: Sequence[str], source: Path) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from noc_lightning.data.formats.fields import SPLITS
+from noc_lightning.files.fields import SPLITS
 
 _NAMES = tuple(f"metadata.{ending}" for ending in ("csv", "tsv", "jsonl", "json", "parquet"))
 

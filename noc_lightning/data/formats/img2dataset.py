@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from noc_lightning.core.errors import FormatError, first_line
 from noc_lightning.core.messages import slow_work
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.kohya import captions_beside
 from noc_lightning.data.indexes import index_path, kept_table
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import file_stamp
+from noc_lightning.files import fields
 from noc_lightning.files.text import decode
-from noc_lightning.vision.photo_folders import find_photos, is_photo_name
+from noc_lightning.photos.folders import find_photos, is_photo_name
 
 
 def read_img2dataset(folder: Path, store: Path) -> Records:
@@ -50,7 +50,7 @@ def _read_shard(shard: Path, name: str) -> Iterator[Record]:
                 if is_photo_name(os.path.basename(member.name)):
                     photos[stem] = (member.offset_data, member.size)
                 elif is_caption and (file := members.extractfile(member)):
-                    captions[stem].append(fields.caption(decode(file.read(1 << 20)), shard, member.name))
+                    captions[stem].append(fields.caption(decode(file.read(1 << 20), "utf-8"), shard, member.name))
     except tarfile.TarError as error:
         raise FormatError(shard, f"is no whole, uncompressed tar file ({first_line(error)}).") from error
     for stem, span in photos.items():

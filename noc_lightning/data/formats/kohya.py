@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.data.formats import fields
+from noc_lightning.files import fields
 from noc_lightning.files.text import read_lines
 
 SUFFIXES = (".txt", ".caption")

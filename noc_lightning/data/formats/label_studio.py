@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from noc_lightning.core.errors import FormatError
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.detection_rows import Box, DetectionRows, as_given
-from noc_lightning.vision.photo_folders import is_photo_name
+from noc_lightning.files import fields
+from noc_lightning.photos.folders import is_photo_name
 
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "labels")
 

@@ -1,6 +1,5 @@
 """Oscar's label TSV: a key, a tab, and a JSON list of `class`, `rect` and `conf`."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -10,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from noc_lightning.core.messages import slow_work
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.detection_rows import DetectionRows, say_what_is_covered
 from noc_lightning.data.formats.offsets import KeyedRows
 from noc_lightning.data.indexes import index_path, kept_array
 from noc_lightning.data.records import Record, Records
-from noc_lightning.files.text import decode, parse_json, reading
+from noc_lightning.files import fields
+from noc_lightning.files.text import decode, parse_json, read_lines, reading
+from noc_lightning.photos.detections import Detections, GivenDetections
 from noc_lightning.text.catalog import caption_name
-from noc_lightning.vision.detections import Detections, GivenDetections
 
 LARGE_BYTES = 1 << 25
 
@@ -54,22 +53,23 @@ class IndexedLabels:
 
 
 def is_label_tsv(path: Path) -> bool:
-    start = _start_of(path)
-    return re.match(r'\s*[^\t\n]+\t"?(\[\s*[\]{]|\{)', start.decode(json.detect_encoding(start), "replace")) is not None
+    with reading(path), path.open("rb") as file:
+        return re.match(r'\s*[^\t\n]+\t"?(\[\s*[\]{]|\{)', decode(file.read(1 << 16))) is not None
 
 
 def read_label_tsv(path: Path) -> DetectionRows:
-    with reading(path), path.open(encoding=json.detect_encoding(_start_of(path)), errors="surrogateescape") as file:
-        rows = (line.strip().encode(errors="surrogateescape").split(b"\t") for line in file if line.strip())
-        return DetectionRows(
-            by_id={decode(cells[0]).strip('"'): GivenDetections(label_row(path, cells), True) for cells in rows}
-        )
+    rows = (line.split("\t") for _, line in read_lines(path))
+    return DetectionRows(by_id={cells[0].strip('"'): GivenDetections(_labels(path, cells), True) for cells in rows})
 
 
 def label_row(path: Path, cells: list[bytes]) -> Detections:
+    """From a file that is read by offset."""
+    return _labels(path, [decode(cell, "utf-8") for cell in cells])
+
+
+def _labels(path: Path, cells: list[str]) -> Detections:
     """Boxes stay in pixels."""
-    key = cells[0][:40].decode(errors="replace")
-    text = decode(cells[-1])
+    key, text = cells[0][:40], cells[-1]
     if text.startswith('"'):  # written by a CSV library
         text = text[1:-1].replace('""', '"')
     content = parse_json(text, f"{path}, row {key}")
@@ -80,8 +80,3 @@ def label_row(path: Path, cells: list[bytes]) -> Detections:
     scores = [fields.number(row.get("conf", 1), path, "a label's conf") for row in rows]
     boxes = [fields.box(row.get("rect", [0, 0, 1, 1]), path, key) for row in rows]
     return Detections(names, scores, boxes).take(row for row, name in enumerate(names) if any(map(str.isalnum, name)))
-
-
-def _start_of(path: Path) -> bytes:
-    with reading(path), path.open("rb") as file:
-        return file.read(1 << 20)

@@ -10,9 +10,10 @@ import numpy as np
 from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import say, slow_work
 from noc_lightning.data.indexes import WORTH_KEEPING, index_path, kept_array
-from noc_lightning.data.records import Record, Records, id_key
+from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import KEY, STORE_VERSION, digest, file_stamp
-from noc_lightning.files.text import reading
+from noc_lightning.files.fields import id_key
+from noc_lightning.files.text import decode, reading
 
 _ROW = np.dtype([("key", KEY), ("offset", "<u8")])
 _KEY_BYTES = 512
@@ -38,9 +39,7 @@ class KeyedRows:
         self._files = np.repeat(np.arange(len(paths)), [len(index) for index in indexes])[order]
         if (twice := np.flatnonzero(self._keys[1:] == self._keys[:-1])).size:
             path, cells = self.row(int(twice[0]) + 1)
-            raise FormatError(
-                path, f"the key {cells[0][:40].decode(errors='replace')} stands in two rows of the files given."
-            )
+            raise FormatError(path, f"the key {decode(cells[0][:40], 'utf-8')} stands in two rows of the files given.")
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -83,7 +82,7 @@ def _index(path: Path, store: Path) -> np.ndarray:
 
 
 def _key(line: bytes) -> bytes:
-    return digest(id_key(line.partition(b"\t")[0].decode("utf-8-sig", "replace")).encode())
+    return digest(id_key(decode(line.partition(b"\t")[0], "utf-8-sig")).encode())
 
 
 def _by_scanning(path: Path) -> Iterator[tuple[bytes, int]]:

@@ -1,6 +1,5 @@
 """Open Images' CSV and hierarchy files, V4 to V7."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,9 +12,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from noc_lightning.core.errors import FormatError, first_line
-from noc_lightning.data.formats import fields
+from noc_lightning.files import fields
 from noc_lightning.files.tables import DELIMITERS, find_header, missing_header, read_table, split_rows
-from noc_lightning.files.text import read_json, read_text, reading
+from noc_lightning.files.text import decode, encoding_of, read_json, read_text, reading
 from noc_lightning.text.catalog import caption_name, open_images_classes
 
 _MID = re.compile(r"/[mgMG]/\w+")
@@ -65,8 +64,8 @@ def read_columns(path: Path, required: Sequence[str], optional: Collection[str] 
         rows = [row for _, row in read_table(path, columns, required)]
         yield pa.record_batch({name: pa.array([row[name] for row in rows], pa.string()) for name in columns})
         return
-    encoding = json.detect_encoding(start)
-    header = find_header(start.decode(encoding, "ignore").replace("\r", ""), path, columns, required)
+    encoding = encoding_of(start)
+    header = find_header(decode(start, encoding).replace("\r", ""), path, columns, required)
     if header is None:
         raise missing_header(path, columns, required)
     ours = {position: name for name, position in header.positions.items()}

@@ -14,10 +14,10 @@ from noc_lightning.data.formats.detections import AnyDetections
 from noc_lightning.data.formats.label_tsv import IndexedLabels
 from noc_lightning.data.formats.offsets import KeyedRows
 from noc_lightning.data.records import Record, Records
-from noc_lightning.files.text import read_yaml
-from noc_lightning.vision.detections import Detections
-from noc_lightning.vision.photos import full_size
-from noc_lightning.vision.pipeline import Features
+from noc_lightning.data.vision import Features
+from noc_lightning.files.text import decode, read_yaml
+from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.loading import full_size
 
 _BOX_VALUES = 6  # Oscar appends x1, y1, x2, y2, width and height, over the photo's size
 
@@ -92,7 +92,7 @@ def _named_in(path: Path) -> dict[str, Path]:
 
 def _decode(path: Path, cells: list[bytes]) -> tuple[np.ndarray, np.ndarray, tuple[int, int] | None]:
     """Features (regions, width), boxes (regions, 4) as fractions, and the photo's size where the row has it."""
-    key = cells[0][:40].decode(errors="replace")
+    key = decode(cells[0][:40], "utf-8")
     try:
         if len(cells) == 6:
             size, count = (int(cells[1]), int(cells[2])), int(cells[3])

@@ -6,14 +6,14 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from noc_lightning.core.errors import FormatError
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.coco import CocoPhoto
-from noc_lightning.data.matching import match_rows
-from noc_lightning.data.records import id_key
+from noc_lightning.files import fields
+from noc_lightning.files.fields import id_key
 from noc_lightning.files.rows import read_rows
 from noc_lightning.files.tables import from_cell
 from noc_lightning.files.text import PathLike, read_json, read_json_lines
-from noc_lightning.vision.photo_folders import is_photo_name
+from noc_lightning.photos.folders import is_photo_name
+from noc_lightning.photos.matching import match_rows
 
 _COLUMNS = {"file": ("file", "file_name", "image_id"), "caption": ("caption",)}
 

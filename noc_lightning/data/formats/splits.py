@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from noc_lightning.core.errors import FormatError
-from noc_lightning.data.formats import fields
-from noc_lightning.data.records import id_key
+from noc_lightning.files import fields
+from noc_lightning.files.fields import id_key
 from noc_lightning.files.text import read_json, read_lines
 
 # In split_noc_coco.json, `val` and `test` are only the photos with a novel object.

@@ -7,11 +7,11 @@ from typing import Any
 
 from noc_lightning.core.errors import FormatError
 from noc_lightning.core.messages import warn
-from noc_lightning.data.formats import fields
 from noc_lightning.data.formats.detection_rows import Box, DetectionRows, as_given
+from noc_lightning.files import fields
 from noc_lightning.files.text import read_json, read_lines, read_yaml
+from noc_lightning.photos.folders import find_files
 from noc_lightning.text.catalog import COCO_CLASSES
-from noc_lightning.vision.photo_folders import find_files
 
 _CLASS_LISTS = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml", "_darknet.labels", "notes.json")
 _NO_LABELS = re.compile(r"(readme|licen[cs]e).*|(classes|train|val|valid|validation|test)\.txt", re.IGNORECASE)

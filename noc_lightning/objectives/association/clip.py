@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from noc_lightning.data.batch import Batch
+from noc_lightning.networks.image_text import ImageTextModel, TransformersClip
 from noc_lightning.objectives.association.base import Association
 from noc_lightning.objectives.part import Needs, Resources
-from noc_lightning.vision.image_text import ImageTextModel, TransformersClip
 
 
 def retrieval_in_batch(images: Tensor, texts: Tensor, scale: float) -> Tensor:

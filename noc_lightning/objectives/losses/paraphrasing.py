@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from noc_lightning.names.mentions import Mentions
 from noc_lightning.objectives.loss_input import LossInput
 from noc_lightning.objectives.losses.base import Loss
 from noc_lightning.objectives.paraphraser import Paraphraser
 from noc_lightning.objectives.part import Needs, Resources
 from noc_lightning.objectives.writer import Word
-from noc_lightning.text.names import Mentions
 from noc_lightning.text.tagging import BUILT_IN, load_tagger, tag
 
 
@@ -73,8 +73,10 @@ class Paraphrasing(Loss):
 
     def setup(self, resources: Resources) -> None:
         load_tagger(self.tagger)
-        if type(self.paraphraser).prepare is Paraphraser.prepare:  # a user's own is given the whole DataModule
-            self.paraphraser.prepare(resources.data)
+        if type(self.paraphraser).fill is Paraphraser.fill:  # a `fill` of the user's own may need no model
+            with self.paraphraser.untracked():  # its folder may be named relative to the data's
+                self.paraphraser.name = str(resources.data.locate(self.paraphraser.name))
+            self.paraphraser.fetch()
         self._objects = Mentions([*resources.data.detected_classes, *resources.data.label_classes])
         self._association = resources.association
 
@@ -97,7 +99,7 @@ class Paraphrasing(Loss):
 
         # 1. The captioner writes, and the paraphraser fills in some masked words.
         written = [pieces.words(caption) for caption in step.greedy]
-        filled = self.paraphraser.to(step.batch.image.device).fill([self._mask(words) for words in written])
+        filled = self.paraphraser.to(step.batch.device).fill([self._mask(words) for words in written])
         paraphrases = []
         for row, (words, fills) in enumerate(zip(written, filled, strict=True)):
             changes = {}

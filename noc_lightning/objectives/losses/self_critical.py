@@ -114,7 +114,7 @@ class SelfCritical(Loss):
         for name, reward in self._rewards.items():
             rows = [row for row, photo in enumerate(rollouts.photos) if reward.applies_to(step.batch.records[photo])]
             if rows:
-                with torch.autocast(step.batch.image.device.type, enabled=False):
+                with torch.autocast(step.batch.device.type, enabled=False):
                     values = torch.as_tensor(reward(rollouts.take(rows))).float().cpu()
                 step.log(name, values.mean())
                 total[rows] += reward.weight * (values if reward.cap is None else values.clamp(max=reward.cap))

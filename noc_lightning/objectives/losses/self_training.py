@@ -12,20 +12,21 @@ from torch import Tensor
 from noc_lightning.core.errors import InputError
 from noc_lightning.core.messages import say
 from noc_lightning.core.ranks import gather_batches
-from noc_lightning.data.records import id_key
 from noc_lightning.decoding.beam import beam_search
-from noc_lightning.decoding.forcing import ForcedName, choose_stand_ins, write_names
 from noc_lightning.decoding.repeats import with_repeat_penalty
 from noc_lightning.decoding.search import Search
+from noc_lightning.files.fields import id_key
+from noc_lightning.names.mentions import Mentions
+from noc_lightning.names.object_name import ObjectName
 from noc_lightning.objectives.loss_input import LossInput
 from noc_lightning.objectives.losses.base import Loss
 from noc_lightning.objectives.part import Needs, PhotoKind, Resources, TrainingData
 from noc_lightning.objectives.writer import RevisingWriter
+from noc_lightning.photos.detections import Detections
+from noc_lightning.revision.stand_ins import ForcedName, choose_stand_ins, write_names
 from noc_lightning.text.catalog import is_general
 from noc_lightning.text.grammar import FUNCTION_WORDS
-from noc_lightning.text.names import Mentions, NameRequest, ObjectName
 from noc_lightning.text.vectors import WordVectors
-from noc_lightning.vision.detections import Detections
 
 
 class SelfTraining(Loss):
@@ -83,7 +84,7 @@ class SelfTraining(Loss):
     def __call__(self, step: LossInput) -> Tensor | None:
         step, pieces = step.uncaptioned, step.writer.pieces
         if self.captions is None:  # the ranks share this work
-            batches = (batch.to(step.batch.image.device) for batch in self._data.uncaptioned_batches())
+            batches = (batch.to(step.batch.device) for batch in self._data.uncaptioned_batches())
             self.captions = dict(gather_batches([self.write(LossInput(step.module, batch)) for batch in batches]))
             say(f"Self-training has captions for {len(self.captions):,} uncaptioned photos.")
         texts = [self.captions.get(id_key(record.id)) for record in step.batch.records]
@@ -120,9 +121,8 @@ class SelfTraining(Loss):
 
     def _revise(self, step: LossInput, names: Sequence[str]) -> list[str]:
         search = Search(step.module.max_length, self.beam_size, self._length_penalty, self.repeat_penalty)
-        requests = [NameRequest(ObjectName(name), 1.0) for name in names]
         with step.writing() as context:
-            return cast(RevisingWriter, step.writer).write_with_names(context, requests, search)
+            return cast(RevisingWriter, step.writer).write_with_names(context, names, search)
 
     def _search(self, step: LossInput, names: Sequence[str]) -> list[str]:
         writer, max_length = step.writer, step.module.max_length
@@ -138,7 +138,7 @@ class SelfTraining(Loss):
             stepper = with_repeat_penalty(stepper, writer.alphabet, self.repeat_penalty)
             settings = max_length, self.beam_size, self._length_penalty
             found = beam_search(stepper, len(step), writer.alphabet, *settings, constraints)
-        return list(map(_with_object, map(writer.pieces.decode, found), choices))
+        return [_with_object(writer.pieces.decode(best.tokens), own) for best, own in zip(found, choices, strict=True)]
 
 
 def _nearest_known(data: TrainingData, vectors: WordVectors, most: int) -> dict[str, list[str]]:

@@ -1,7 +1,7 @@
 """The class lists of COCO, Open Images and ImageNet, in the words that captions use."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, KeysView, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -92,6 +92,13 @@ def open_images_classes() -> dict[str, str]:
 def open_images_ancestors() -> dict[str, list[str]]:
     parents = {row[0]: " ".join(row[2:]).split() for row in _open_images_rows()}
     return ancestors_by_name(parents, open_images_classes())
+
+
+@cache
+def everyday_classes() -> KeysView[str]:
+    """What a photo may really show, in a fixed order. A broad class would take the votes of the specific ones."""
+    classes = [name for name in (*open_images_classes().values(), *COCO_CLASSES.values()) if not is_too_broad(name)]
+    return dict.fromkeys([*classes, "person", "man", "woman", "boy", "girl", "building", "tree", "plant"]).keys()
 
 
 def ancestors_by_name(parents: Mapping[str, Collection[str]], names: Mapping[str, str]) -> dict[str, list[str]]:

@@ -1,1 +1,0 @@
-"""What both methods share: the checkpoint format, training settings, evaluation and result files."""

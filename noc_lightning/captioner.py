@@ -1,0 +1,246 @@
+"""`Captioner`: the front door, and the one place where captioning and training meet."""
+
+import os
+import threading
+from collections.abc import Generator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from noc_lightning.captioning.batches import Job, run_batches
+from noc_lightning.captioning.result import Result
+from noc_lightning.captioning.steps import caption_photos
+from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
+from noc_lightning.core.errors import InputError
+from noc_lightning.decoding.search import Search
+from noc_lightning.drafting.drafter import Drafter
+from noc_lightning.drafting.given import GivenText
+from noc_lightning.drafting.pretrained import PretrainedDrafter
+from noc_lightning.drafting.settings import DRAFTING
+from noc_lightning.files.text import PathLike
+from noc_lightning.finding.object_finder import DetectorLike, FinderLike, ObjectFinder
+from noc_lightning.finding.prepared import PreparedNames
+from noc_lightning.names.reading import Names, read_names
+from noc_lightning.names.requests import read_requests
+from noc_lightning.networks.devices import Device, usable_device
+from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
+from noc_lightning.photos.detections import WHOLE_PHOTO, Detections, GivenDetections
+from noc_lightning.photos.loading import PhotoLike, check_exists, is_one_photo
+from noc_lightning.photos.photo import Photo
+
+if TYPE_CHECKING:  # Lightning takes seconds to import, and a pretrained model does without it
+    from noc_lightning.training.module import CaptioningModule
+
+Objects = Names | PreparedNames
+Known = Detections | Sequence[str]
+"""What a photo is known to show: boxes, or just names."""
+
+
+class Captioner:
+    """Captions photos, and names objects that its model was never trained on. Threads may share one, and take turns.
+
+    Args:
+        drafter: What writes the first sentence: a `Drafter` of your own, or a trained module.
+        finder: What looks for `objects`: a CLIP-family model or OWLv2 by its hub name or folder, or an
+            `ImageTextModel`.
+        threshold: The least score of an object that is found by its name; by default the finder's own.
+        batch_size: Photos at once.
+        detector: What proposes the boxes that the finder looks at: a detector of transformers by its hub name or
+            folder, or a `Detector`. By default it is DETR, or the one that a CRN or P2C was trained with.
+        device: Of the finder and the detector; by default the drafter's, or a GPU if there is one.
+
+    Examples:
+        >>> captioner = Captioner.from_pretrained()
+        >>> captioner("zoo.jpg", objects="okapi,french horn").text
+    """
+
+    def __init__(
+        self,
+        drafter: "Drafter | CaptioningModule",
+        finder: FinderLike = DEFAULT_FINDER,
+        threshold: float | None = None,
+        batch_size: int = 8,
+        *,
+        detector: DetectorLike | None = None,
+        device: Device | None = None,
+    ) -> None:
+        if batch_size < 1:
+            raise InputError("batch_size must be 1 or more.")
+        self.drafter = drafter if isinstance(drafter, Drafter) else drafter.as_drafter()
+        device = device or self.drafter.device
+        self.object_finder = ObjectFinder(finder, detector, threshold, device, self.drafter.proposer)
+        self.batch_size, self._lock = batch_size, threading.Lock()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: PathLike = DEFAULT_MODEL,
+        *,
+        prompt: str | None = None,
+        device: Device | None = None,
+        finder: FinderLike = DEFAULT_FINDER,
+        detector: DetectorLike | None = None,
+        threshold: float | None = None,
+        batch_size: int = 8,
+        beam_size: int = 1,
+        revision: str | None = None,
+        trust_remote_code: bool = False,
+        precision: Precision | None = None,
+    ) -> "Captioner":
+        """With any image-to-text model of transformers, and no training. The class documents the other arguments.
+
+        Args:
+            name: The model's name on the hub, or its folder.
+            prompt: The instruction; by default one that suits the model's family.
+            device: By default a GPU if there is one.
+            revision: A commit on the hub. The default model's is pinned.
+            trust_remote_code: Run the Python code that the model's repository ships.
+            precision: Of the captioning model; by default `32` on a CPU, and half precision on a GPU.
+        """
+        if beam_size < 1:
+            raise InputError("beam_size must be 1 or more.")
+        model = PretrainedModel(os.fspath(name), prompt, revision, trust_remote_code).to(usable_device(device))
+        model.precision = precision
+        drafter = PretrainedDrafter(model, Search(DRAFTING.most_tokens, beam_size))
+        captioner = cls(drafter, finder, threshold, batch_size, detector=detector)
+        model.fetch()
+        return captioner
+
+    @classmethod
+    def load(
+        cls,
+        checkpoint: PathLike,
+        device: Device | None = None,
+        finder: FinderLike = DEFAULT_FINDER,
+        threshold: float | None = None,
+        batch_size: int = 8,
+        explain: bool = True,
+        trust_classes: bool = False,
+        precision: Precision | None = None,
+        detector: DetectorLike | None = None,
+        **overrides: Any,
+    ) -> "Captioner":
+        """With a CRN, a P2C or a tuned pretrained model. It needs only this, and the frozen models that it names.
+
+        Args:
+            checkpoint: A checkpoint, a run's folder, a folder from `lightning export`, or such a one's name on the hub.
+            device: By default a GPU if there is one.
+            explain: Complete each trace, which for P2C takes a second search.
+            trust_classes: Allow the import of classes from outside this package that the checkpoint names.
+            precision: For a tuned pretrained model, as for `from_pretrained`.
+            overrides: Module arguments to change, such as `beam_size=5`.
+        """
+        from noc_lightning.training.module import CaptioningModule
+
+        module = CaptioningModule.load_to_caption(checkpoint, usable_device(device), trust_classes, overrides)
+        module.explains = explain
+        module.end_training(precision)
+        return cls(module, finder, threshold, batch_size, detector=detector)
+
+    def prepare(self, objects: Names = (), must_mention: Names = ()) -> PreparedNames:
+        """Read the names, and encode them and their examples. Pass the result as `objects` to any number of calls."""
+        return self._prepared(objects, must_mention, will_look=True)
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]  # a path is a sequence of paths too
+        self, photos: PhotoLike, objects: Objects = (), must_mention: Names = (), detections: Known | None = None
+    ) -> Result: ...
+
+    @overload
+    def __call__(
+        self,
+        photos: Sequence[PhotoLike],
+        objects: Objects = (),
+        must_mention: Names = (),
+        detections: Sequence[Known] | None = None,
+    ) -> list[Result]: ...
+
+    @overload
+    def __call__(
+        self,
+        photos: Sequence[PhotoLike],
+        objects: Objects = (),
+        must_mention: Names = (),
+        detections: Sequence[Known] | None = None,
+        *,
+        return_errors: Literal[True],
+    ) -> list[Result | InputError]: ...
+
+    def __call__(
+        self,
+        photos: Any,
+        objects: Objects = (),
+        must_mention: Names = (),
+        detections: Any = None,
+        *,
+        return_errors: bool = False,
+    ) -> Any:
+        """A result for a path, bytes, an open file, a PIL image or an array; a list of results for a list of them.
+
+        Args:
+            objects: What to look for, and to mention where it is found: "okapi,french horn", a list, a names file, a
+                folder of example photos, `open-images`, `imagenet`, or what `prepare` gave.
+            must_mention: Names to mention whether they are found or not.
+            detections: What each photo is known to show. It takes the place of looking.
+            return_errors: A photo that cannot be read gets its error in place of its result, and fails no other.
+        """
+        if is_one_photo(photos):
+            return self._results([Job(photos, _given(detections))], objects, must_mention, return_errors)[0]
+        photos = list(photos)
+        if detections is None:
+            jobs = [Job(photo) for photo in photos]
+        elif len(detections) == len(photos):
+            jobs = [Job(photo, _given(known or ())) for photo, known in zip(photos, detections, strict=True)]
+        else:
+            raise InputError(f"There are {len(photos)} photos, but detections for {len(detections)}.")
+        return self._results(jobs, objects, must_mention, return_errors)
+
+    def revise(
+        self,
+        photo: PhotoLike,
+        text: str,
+        objects: Objects = (),
+        must_mention: Names = (),
+        detections: Known | None = None,
+    ) -> Result:
+        """Put names into a caption that was written elsewhere, and change nothing else.
+
+        A found name for which the text has no place is left out, and one in `must_mention` is added at the end.
+        """
+        return self._results([Job(photo, _given(detections), [text])], objects, must_mention, return_errors=False)[0]
+
+    def stream(
+        self, jobs: Sequence[Job], names: PreparedNames, return_errors: bool, show_progress: bool
+    ) -> Generator[list[Result | InputError], None, None]:
+        """Each batch's results, as they come. Either all jobs have texts to revise, or none has."""
+        drafter = GivenText(self.drafter) if jobs and jobs[0].texts else self.drafter
+
+        def work(photos: list[Photo]) -> list[Result]:
+            with self._lock:
+                return caption_photos(photos, names, self.object_finder, drafter)
+
+        return run_batches(work, jobs, self.batch_size, return_errors, show_progress)
+
+    def _results(self, jobs: list[Job], objects: Objects, must_mention: Names, return_errors: bool) -> list[Any]:
+        for job in () if return_errors else jobs:  # encoding the names may take minutes
+            check_exists(job.source)
+        names = self._prepared(objects, must_mention, will_look=any(job.known is None for job in jobs))
+        batches = self.stream(jobs, names, return_errors, show_progress=len(jobs) > 2 * self.batch_size)
+        return list(chain.from_iterable(batches))
+
+    def _prepared(self, objects: Objects, must_mention: Names, will_look: bool) -> PreparedNames:
+        if isinstance(objects, PreparedNames):
+            if must_mention:
+                raise InputError("These objects are prepared already. Give must_mention to `prepare`.")
+            return objects
+        wanted, required = read_requests(objects, must_mention, self.object_finder.name)
+        with self._lock:
+            return self.object_finder.prepare(wanted, required, will_look)
+
+
+def _given(known: Known | None) -> GivenDetections | None:
+    if known is None:
+        return None
+    if isinstance(known, Detections):
+        return GivenDetections(known)
+    names = [item.name for item in read_names(known)]
+    return GivenDetections(Detections(names, [1.0] * len(names), [WHOLE_PHOTO] * len(names)))

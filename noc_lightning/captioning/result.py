@@ -1,0 +1,85 @@
+"""What `Captioner` returns, and what every output is made from."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PIL import Image
+
+from noc_lightning.captioning.caption import Caption
+from noc_lightning.captioning.card import Card, render_card
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.finding.findings import Finding, Found
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.photo import Photo
+from noc_lightning.revision.placements import PlacementTrace
+
+_KEPT_PHOTO_SIDE = 512
+
+
+@dataclass(repr=False)
+class Result(Caption):
+    """A caption with a small copy of its photo. In a notebook it shows itself as in a report.
+
+    Attributes:
+        findings: The user's objects that the photo shows or may show, each with its score and its box.
+    """
+
+    photo: Image.Image | None
+    file: str | None
+    findings: Sequence[Finding] = ()
+
+    @classmethod
+    def of_draft(cls, revised: Draft, photo: Photo, found: Found) -> "Result":
+        assert revised.trace is not None
+        caption = Caption.of(revised.text, revised.trace, found.detections, found.to_name, revised.novel.__contains__)
+        small = photo.image.copy()
+        small.thumbnail((_KEPT_PHOTO_SIDE, _KEPT_PHOTO_SIDE))
+        return cls(**vars(caption), photo=small, file=photo.file, findings=found.findings)
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "Result":
+        """From what `row` gave. A row holds no picture, no boxes and no trace."""
+        objects = {named["name"]: named["score"] for named in row["objects"]}
+        unsure = []
+        for doubt in row.get("unsure", ()):
+            first, *others = map(ObjectName, doubt["names"])
+            tied = [first, *others] if others else []
+            unsure.append(Finding(first, doubt["score"], threshold=0 if tied else math.inf, tied=tied))
+        trace, novel = PlacementTrace(None, []), list(map(ObjectName, objects))
+        return cls(row["caption"], Detections(), trace, objects, novel, None, row["file"], unsure)
+
+    def row(self) -> dict[str, Any]:
+        """As plain data, for an output file."""
+        objects = [{"name": name, "score": round(score, 4)} for name, score in self.objects.items()]
+        row = {"file": self.file, "caption": self.text, "objects": objects}
+        unsure = [
+            {"names": [item.name for item in finding.tied] or [finding.name], "score": round(finding.score, 4)}
+            for finding in self.unsure
+        ]
+        return row | {"unsure": unsure} if unsure else row
+
+    @property
+    def found(self) -> Detections:
+        """The boxes in which the user's objects were found."""
+        sure = [finding for finding in self.findings if finding.is_sure]
+        return Detections([one.name for one in sure], [one.score for one in sure], [one.box for one in sure])
+
+    @property
+    def unsure(self) -> list[Finding]:
+        """What might be one of the user's objects, and was not named: too weak a match, or a tie."""
+        return [finding for finding in self.findings if not finding.is_sure]
+
+    def card(self) -> Card:
+        return Card.of(self, self.file or "", self.photo, self.found, self.findings)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Result({self.text!r})"
+
+    def _repr_html_(self) -> str:
+        return render_card(self.card())

@@ -1,0 +1,38 @@
+"""From photos to captions, step by step."""
+
+from collections.abc import Sequence
+
+import torch
+
+from noc_lightning.captioning.result import Result
+from noc_lightning.drafting.drafter import Draft, Drafter
+from noc_lightning.finding.object_finder import ObjectFinder
+from noc_lightning.finding.prepared import PreparedNames
+from noc_lightning.photos.photo import Photo
+from noc_lightning.revision.by_likelihood import revise
+
+
+@torch.no_grad()
+def caption_photos(
+    photos: Sequence[Photo], names: PreparedNames, finder: ObjectFinder, drafter: Drafter
+) -> list[Result]:
+    """One batch."""
+    # 1. Find the user's objects.
+    found = finder.find(photos, names, drafter.classes)
+
+    # 2. Draft a sentence for each photo.
+    drafts = _drafts(drafter, photos, drafter.draft(photos, found))
+
+    # 3. Revise it, so that it names what was found.
+    revised = [revise(draft, own.to_name, finder.compare) for draft, own in zip(drafts, found, strict=True)]
+
+    # 4. Gather all that is known of each photo in its result.
+    return list(map(Result.of_draft, revised, photos, found))
+
+
+def _drafts(drafter: Drafter, photos: Sequence[Photo], written: Sequence[str | Draft]) -> list[Draft]:
+    """A drafter may give plain text."""
+    if isinstance(written, str) or len(written) != len(photos):
+        raise ValueError(f"{type(drafter).__name__}.draft must return a list with one caption for each photo.")
+    pairs = zip(written, photos, strict=True)
+    return [draft if isinstance(draft, Draft) else Draft(draft, drafter.judge(photo)) for draft, photo in pairs]

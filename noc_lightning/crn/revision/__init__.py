@@ -1,0 +1,1 @@
+"""CRN's stages II to IV, as rules. Nothing here is trained."""

@@ -1,0 +1,1 @@
+"""The second step of captioning: a first sentence, from any captioner."""

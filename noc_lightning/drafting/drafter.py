@@ -1,0 +1,58 @@
+"""What a drafter is."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from noc_lightning.core.trace import Trace
+from noc_lightning.finding.findings import Found
+from noc_lightning.finding.proposer import Proposer
+from noc_lightning.photos.photo import Photo
+
+Judge = Callable[[Sequence[str]], Sequence[float]]
+"""log p(sentence | photo) for each of some sentences about one photo."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A first caption of one photo.
+
+    Attributes:
+        judge: If the drafter has one ready from writing this.
+        may_grow: Whether revision may add a found name at the end. A required one it always may.
+        trace: How the names got in, once they have. CRN and P2C put them in by their papers' own methods.
+        novel: The names in it that no training caption has.
+    """
+
+    text: str
+    judge: Judge | None = None
+    may_grow: bool = True
+    trace: Trace | None = None
+    novel: Collection[str] = ()
+
+
+class Drafter:
+    """Writes each photo's first caption. A subclass writes `draft`, and `judge` if it can score a given sentence."""
+
+    device: torch.device | None = None
+    """Where its networks run. The finder's go there too."""
+    proposer: Proposer | None = None
+    """For a drafter that was trained on a detector's boxes: how they are made."""
+    classes: Collection[str] | None = None
+    """For such a drafter: the detected classes that it names without being asked."""
+    category_ids: Mapping[int, str] | None = None
+    """For such a drafter: the classes by their ids in its training data's files."""
+
+    def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> Sequence[str | Draft]:
+        """One caption for each photo. It need not have the names, since revision puts them in.
+
+        Args:
+            photos: Each has its PIL `image`, and its `file` if it came from one.
+            found: For each photo, `to_name` lists the user's objects that the caption should name.
+        """
+        raise NotImplementedError
+
+    def judge(self, photo: Photo) -> Judge | None:
+        """A function from some sentences to their log-probabilities. It helps revision to choose a name's place."""
+        return None

@@ -1,0 +1,1 @@
+"""The first step of captioning: which of the names a photo shows, and where."""

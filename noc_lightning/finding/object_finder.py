@@ -1,0 +1,150 @@
+"""The step of finding: looking for the user's objects in every way that applies."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from noc_lightning.core.defaults import DEFAULT_DETECTOR, DEFAULT_FINDER
+from noc_lightning.core.errors import DownloadError, InputError
+from noc_lightning.core.messages import warn
+from noc_lightning.files.text import PathLike
+from noc_lightning.finding import choosing
+from noc_lightning.finding.by_detection import known_objects, sure_detections
+from noc_lightning.finding.by_example import TaughtObjects
+from noc_lightning.finding.by_name import ScoringFinder
+from noc_lightning.finding.example_vectors import ExampleVectors
+from noc_lightning.finding.finder import Finder, is_fine_grained
+from noc_lightning.finding.findings import Finding, Found
+from noc_lightning.finding.name_vectors import Affinity, NameVectors
+from noc_lightning.finding.open_vocabulary import finder_named
+from noc_lightning.finding.prepared import Look, PreparedNames
+from noc_lightning.finding.proposer import Proposer
+from noc_lightning.finding.settings import FINDING
+from noc_lightning.finding.views import Views
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.networks.detectors import Detector, TransformersDetector
+from noc_lightning.networks.devices import Device, usable_device
+from noc_lightning.networks.image_text import ImageTextModel
+from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.photo import Photo
+
+FinderLike = PathLike | ImageTextModel | Finder
+DetectorLike = PathLike | Detector
+
+
+class ObjectFinder:
+    """Each of its models is loaded when it is first needed. `Captioner` documents the arguments.
+
+    Args:
+        trained_with: The boxes of a drafter that reads them. It names its detections by itself, so they do not count
+            as findings, and its captions have less room for others.
+    """
+
+    def __init__(
+        self,
+        finder: FinderLike = DEFAULT_FINDER,
+        detector: DetectorLike | None = None,
+        threshold: float | None = None,
+        device: Device | None = None,
+        trained_with: Proposer | None = None,
+    ) -> None:
+        self.device, self.threshold = usable_device(device), threshold
+        self._given_finder = ScoringFinder(finder) if isinstance(finder, ImageTextModel) else finder
+        self.name = self._given_finder.name if isinstance(self._given_finder, Finder) else os.fspath(self._given_finder)
+
+        detector = detector or (trained_with.detector if trained_with else DEFAULT_DETECTOR)
+        if not isinstance(detector, Detector):
+            detector = TransformersDetector(os.fspath(detector), FINDING.detector_side)
+        detector.to(self.device)
+        self.proposer = replace(trained_with, detector=detector) if trained_with else Proposer(detector)
+        self._counts_detections = trained_with is None
+
+    @cached_property
+    def finder(self) -> Finder:
+        finder = self._given_finder if isinstance(self._given_finder, Finder) else finder_named(self.name)
+        finder.to(self.device).fetch()
+        return finder
+
+    def prepare(
+        self, wanted: Sequence[ObjectName], required: Sequence[ObjectName] = (), will_look: bool = True
+    ) -> PreparedNames:
+        """Load the models, and encode the names and the examples.
+
+        Args:
+            will_look: False if the user says what each photo shows. Examples then only tell an object's kind.
+        """
+        will_look = will_look and bool(wanted)
+        if will_look:
+            self.proposer.detector.fetch()
+        looks: list[Look] = []
+        if with_examples := [item for item in (*wanted, *required) if item.examples]:
+            taught = self._teach(with_examples)
+            completed = {item.name: item for item in taught.objects}
+            wanted, required = ([completed.get(item.name, item) for item in items] for items in (wanted, required))
+            if will_look and any(item.examples for item in wanted):
+                looks.append(taught.findings)
+        if will_look and (named := [item for item in wanted if not item.examples]):
+            looks += self._looks_by_name(named)
+        return PreparedNames(wanted, required, looks)
+
+    def find(
+        self, photos: Sequence[Photo], names: PreparedNames, classes: Collection[str] | None = None
+    ) -> list[Found]:
+        """What each photo shows. `classes` are those of a drafter that reads detections, which it then always gets."""
+        if known := [photo.known for photo in photos if photo.known is not None]:  # of all photos, or of none
+            detected = known if classes is None else list(map(self.proposer.kept, known))
+            findings = [known_objects(boxes, names.by_name, classes or ()) for boxes in detected]
+        else:
+            needs_boxes = bool(names.looks) or classes is not None
+            images = [photo.image for photo in photos]
+            detected = self.proposer(images) if needs_boxes else [Detections() for _ in photos]
+            findings = list(map(self.choose, self.candidates(list(map(Views, images, detected)), names)))
+        return [
+            Found(boxes, of_photo, choosing.to_name(of_photo, boxes, names, was_looked_for=not known))
+            for boxes, of_photo in zip(detected, findings, strict=True)
+        ]
+
+    def candidates(self, photos: Sequence[Views], names: PreparedNames) -> list[list[Finding]]:
+        """For each photo, all that any view suggests, however weakly."""
+        candidates: list[list[Finding]] = [[] for _ in photos]
+        for look in names.looks:
+            for of_photo, more in zip(candidates, look(photos), strict=True):
+                of_photo.extend(more)
+        return candidates
+
+    def choose(self, candidates: Sequence[Finding]) -> list[Finding]:
+        most_named = FINDING.most_named if self._counts_detections else FINDING.most_named_beside_detections
+        return choosing.choose(candidates, most_named, self._are_rivals)
+
+    def compare(self, finding: Finding, nouns: Sequence[str]) -> list[Affinity] | None:
+        """For revision: how near a name is to each of a draft's nouns. None if there is no model to tell."""
+        return self._name_vectors.affinities(finding, nouns) if self._name_vectors else None
+
+    def _teach(self, items: Sequence[ObjectName]) -> TaughtObjects:
+        if (name_vectors := self.finder.name_vectors) is None:
+            raise InputError("Example photos need a CLIP-family model as the finder, such as the default one.")
+        return TaughtObjects(items, ExampleVectors(name_vectors.model, self.proposer), name_vectors)
+
+    def _looks_by_name(self, items: Sequence[ObjectName]) -> list[Look]:
+        by_query: dict[str, list[ObjectName]] = {}
+        for item in items:
+            by_query.setdefault(item.look_for.lower(), []).append(item)
+        queries = self.finder.prepare(list(by_query), self.threshold, is_fine_grained(items))
+        looks: list[Look] = [partial(self.finder.findings, queries=queries, objects=list(by_query.values()))]
+        if self._counts_detections:
+            looks.append(partial(sure_detections, objects={item.name.lower(): item for item in items}))
+        return looks
+
+    def _are_rivals(self, first: str, second: str) -> bool:
+        vectors = self._name_vectors
+        return vectors is not None and vectors.similarities(first, [second])[0] > FINDING.rival_similarity
+
+    @cached_property
+    def _name_vectors(self) -> NameVectors | None:
+        """A name that is given, and not looked for, can be placed without the finder."""
+        try:
+            return self.finder.name_vectors
+        except DownloadError as error:
+            warn(f"Names are placed by the captioner's likelihood alone. {error}")
+            return None

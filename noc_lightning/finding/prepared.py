@@ -1,0 +1,37 @@
+"""The user's names, ready for any number of photos."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from noc_lightning.finding.finder import is_fine_grained
+from noc_lightning.finding.findings import Finding
+from noc_lightning.finding.views import Views
+from noc_lightning.names.object_name import ObjectName
+
+Look = Callable[[Sequence[Views]], list[list[Finding]]]
+"""One way of looking, with the vectors and thresholds that it needs: for each photo, what it may show."""
+
+
+@dataclass(frozen=True)
+class PreparedNames:
+    """What `Captioner.prepare` gives. It belongs to that captioner's finder.
+
+    Attributes:
+        wanted: The objects to look for.
+        required: Those to mention whether they are found or not.
+        looks: By example, by name and among the detections, as far as each applies.
+    """
+
+    wanted: Sequence[ObjectName] = ()
+    required: Sequence[ObjectName] = ()
+    looks: Sequence[Look] = ()
+
+    @cached_property
+    def by_name(self) -> dict[str, ObjectName]:
+        """The wanted objects, by their names in lower case."""
+        return {item.name.lower(): item for item in self.wanted}
+
+    @cached_property
+    def are_fine_grained(self) -> bool:
+        return is_fine_grained(self.wanted)

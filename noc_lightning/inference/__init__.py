@@ -1,1 +1,0 @@
-"""Photo in, caption out; and pictures, reports and analyses of the results."""

@@ -1,0 +1,1 @@
+"""The user's object names: their files, examples and thresholds."""

@@ -1,0 +1,140 @@
+"""Lists of object names: typed in, built in, or in a file."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core.limits import MAX_OBJECT_NAMES
+from noc_lightning.core.messages import a_few, warn
+from noc_lightning.files import fields
+from noc_lightning.files.rows import rows_of_json
+from noc_lightning.files.tables import Header, find_header, rows_under, simplify_title
+from noc_lightning.files.text import parse_json, read_text
+from noc_lightning.names.examples import read_examples
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.names.typed import listed_lines, split_names
+from noc_lightning.text.catalog import HELD_OUT_COCO, built_in_list
+
+Names = str | os.PathLike[str] | Iterable[str | ObjectName]
+
+_COLUMNS = {
+    "name": ("name", "names", "object", "objects", "object_name"),
+    "description": ("description", "look_for"),
+    "stands_for": ("stands_for", "stands_in_for", "common_noun", "noun"),
+    "plural": ("plural",),
+    "individual": ("individual", "proper_name"),
+}
+_ANSWERS = dict.fromkeys(["yes", "y", "true", "1", "x"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
+_FILE_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".names", ".yaml", ".yml", ".xlsx", ".xls", ".ods", ".md")
+_BUILT_IN = {simplify_title(name): name for name in ("coco", "open-images", "imagenet", "held-out-coco")}
+
+
+def read_names(source: Names, may_be_a_place: bool = True) -> list[ObjectName]:
+    """From "okapi,french horn", a built-in list's name, a file, a folder of example photos, or a list.
+
+    Args:
+        may_be_a_place: Text that looks like a path is refused if there is none.
+    """
+    names: Iterable[str | ObjectName]
+    if not isinstance(source, str | os.PathLike):
+        names = source
+    elif list_name := built_in_name(source):
+        names = built_in_list(list_name) or HELD_OUT_COCO
+    elif os.path.isdir(path := os.path.expanduser(source)):
+        names = read_examples(Path(path), _read_file)
+    elif isinstance(source, os.PathLike) or os.path.isfile(path) or source.lower().endswith(_FILE_SUFFIXES):
+        names = _read_file(Path(path))
+    elif may_be_a_place and _looks_like_a_path(source):
+        raise FormatError(source, "no such file or folder. If it is an object's name, put a comma after it.")
+    else:
+        names = split_names(source)
+    objects: dict[str, ObjectName] = {}
+    for name in names:
+        item = ObjectName(" ".join(name.split())) if isinstance(name, str) else name
+        objects.setdefault(item.name.lower(), item)
+        if len(objects) > MAX_OBJECT_NAMES:
+            raise InputError(f"There are more than {MAX_OBJECT_NAMES:,} object names in {str(source)[:200]}")
+    return list(objects.values())
+
+
+def built_in_name(source: Names) -> str | None:
+    """The built-in list that is meant, however it is spelled. "Coco" is someone's dog."""
+    if not isinstance(source, str) or source == "Coco" or not re.fullmatch(r"[\w -]+", source):
+        return None
+    return _BUILT_IN.get(simplify_title(source)) if source in _BUILT_IN.values() or not os.path.exists(source) else None
+
+
+def _looks_like_a_path(text: str) -> bool:
+    """As against "AC/DC", "1/2 inch wrench" and a list."""
+    is_a_name = re.match(r"[^/\\]*\b([A-Z]+/[A-Z]+|\d+/\d+)\b[^/\\]*$", text) or re.search(r"[,;\n]| / ", text)
+    return bool(re.search(r"[/\\]", text)) and not is_a_name
+
+
+def _read_file(path: Path) -> list[ObjectName]:
+    """A table with a `name` column, a JSON list, or one name a line."""
+    text = read_text(path)
+    rows: list[tuple[int | None, dict[str, Any]]] = []
+    if path.suffix.lower() == ".json":
+        listed = fields.listed(parse_json(text, path), path, "the names")
+        table = rows_of_json(
+            [row if isinstance(row, dict) else {"name": row} for row in listed], path, _COLUMNS, ["name"]
+        )
+        _check_titles(table.unread, path, None)
+        rows = table.rows
+    elif header := _header(text, path):
+        _check_titles(header.unread, path, header.line + 1)
+        rows += rows_under(header, text, path, _COLUMNS)
+        for _, row in rows if "individual" in header.positions else ():
+            row["individual"] = row["individual"] or "no"  # beside others' "yes", an empty cell is an answer
+    else:
+        lines = listed_lines(text)
+        for line, written in lines:
+            if len(cells := split_names(written)) > 1 and len(lines) > 1:
+                advice = "Put one name on each line, in quotes if it has a comma, or start with `name,description`."
+                raise FormatError(path, f"has several cells, but no header. {advice}", line)
+            rows += [(line, {"name": cell}) for cell in cells]
+    if not rows:
+        raise FormatError(path, "lists no names.")
+    return [_object(row, path, line) for line, row in rows]
+
+
+def _header(text: str, path: Path) -> Header | None:
+    """In a plain list, a word such as "object" is a title only if no name can stand above it."""
+    header = find_header(text, path, _COLUMNS, ["name"])
+    if header is None or len([title for title in header.titles if title.strip()]) > 1:
+        return header
+    lines = text.split("\n")[: header.line]
+    is_under_a_title = not "".join(lines[-1:]).strip(" \t,;") or re.match(r"(?i)sep=", lines[0])
+    is_plain = simplify_title(header.titles[0]) in ("name", "names")
+    return (
+        header
+        if not listed_lines("\n".join(lines)) or (is_plain and (is_under_a_title or path.suffix != ".txt"))
+        else None
+    )
+
+
+def _check_titles(unread: Sequence[str], path: Path, line: int | None) -> None:
+    if not (unknown := [title for title in dict.fromkeys(unread) if simplify_title(title)]):
+        return
+    known = {simplify_title(title): title for title in chain.from_iterable(_COLUMNS.values())}
+    guesses = [known[near] for title in unknown for near in get_close_matches(simplify_title(title), known, 1, 0.85)]
+    if guesses:
+        raise FormatError(path, f"unknown columns {a_few(unknown, 8)}. Did you mean {', '.join(guesses)}?", line)
+    warn(f"{path}: the unknown columns {a_few(unknown, 8)} are not read. The known ones are {', '.join(_COLUMNS)}.")
+
+
+def _object(row: dict[str, Any], path: Path, line: int | None) -> ObjectName:
+    tidy = {key: " ".join(str(value).encode(errors="replace").decode().split()) for key, value in row.items()}
+    name, answer = tidy.pop("name"), tidy.pop("individual", "").lower()
+    if answer and answer not in _ANSWERS:
+        raise FormatError(path, f"`individual` must be yes, no or empty, not {answer[:30]!r}.", line)
+    stated: dict[str, Any] = {key: value for key, value in tidy.items() if value}
+    try:
+        return ObjectName(name, individual=_ANSWERS.get(answer), **stated)
+    except InputError as error:
+        raise FormatError(path, str(error), line) from error

@@ -1,0 +1,1 @@
+"""Frozen pretrained networks, their devices and their precision."""

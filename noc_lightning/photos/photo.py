@@ -1,0 +1,24 @@
+"""A photo on its way through the steps of captioning."""
+
+from dataclasses import dataclass
+
+from PIL import Image
+
+from noc_lightning.photos.detections import Detections
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A decoded photo, and what the user has said about it.
+
+    Attributes:
+        image: Upright and in RGB, at most 2,048 pixels a side.
+        file: Its path, if it came from one.
+        known: What it shows. That takes the place of looking.
+        text: A caption to revise, which takes the place of a draft.
+    """
+
+    image: Image.Image
+    file: str | None = None
+    known: Detections | None = None
+    text: str | None = None

@@ -1,0 +1,1 @@
+"""What the LightningModules share: checkpoints, evaluation and export."""

@@ -1,1 +1,0 @@
-"""Photos in; boxes, names and vectors out."""

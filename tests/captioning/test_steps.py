@@ -1,0 +1,147 @@
+"""The steps with a drafter of a user's own, and names that are prepared once. Here an object is a colour."""
+
+import ctypes
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import noc_lightning as noc
+from noc_lightning.finding import example_vectors
+from tests.finding.test_examples import BLUE, GREEN, RED, Colours, Patches, photo, save
+from tests.helpers import ROOT
+
+
+class Says(noc.Drafter):
+    def __init__(self, text):
+        self.text, self.told = text, []
+
+    def draft(self, photos, found):
+        self.told += [[finding.name for finding in own.to_name] for own in found]
+        return [self.text] * len(photos)
+
+
+@pytest.fixture
+def pets(tmp_path, monkeypatch):
+    monkeypatch.setenv("NOC_CACHE", str(tmp_path / "cache"))
+    for name, colour in (("Rex", RED), ("Mochi", GREEN)):
+        save(tmp_path / "pets" / name / "1.png", photo(colour, side=20))
+    return tmp_path / "pets"
+
+
+def by_colour(drafter, **settings):
+    return noc.Captioner(drafter, Colours(), detector=Patches(), device="cpu", **settings)
+
+
+def test_a_drafter_is_told_what_was_found_and_revision_puts_it_in(pets):
+    drafter = Says("A dog is asleep.")
+    results = by_colour(drafter, batch_size=2)([photo(RED), photo(BLUE), photo(GREEN)], pets)
+    assert [result.text for result in results] == ["Rex is asleep.", "A dog is asleep.", "Mochi is asleep."]
+    assert drafter.told == [["Rex"], [], ["Mochi"]]
+    assert results[0].trace.before == "A dog is asleep."
+
+
+def test_a_drafters_judge_chooses_the_place_in_its_own_draft_and_in_given_text():
+    class Prefers(Says):
+        def judge(self, photo):
+            return lambda sentences: [10.0 * ("on a rock" in sentence) for sentence in sentences]
+
+    rock = [noc.ObjectName("rock")]
+    for drafter, expected in ((Says, "It is sunny with a rock."), (Prefers, "It is sunny on a rock.")):
+        captioner = by_colour(drafter("It is sunny."))
+        assert captioner(photo(RED), must_mention=rock).text == expected
+        assert captioner.revise(photo(RED), "It is sunny.", must_mention=rock).text == expected
+
+
+@pytest.mark.parametrize("written", ["ab", ["only one"]])
+def test_a_drafter_must_write_one_caption_for_each_photo(written):
+    class Careless(noc.Drafter):
+        def draft(self, photos, found):
+            return written
+
+    with pytest.raises(ValueError, match=r"Careless\.draft must return a list"):
+        by_colour(Careless())([photo(RED), photo(BLUE)])
+
+
+def test_prepared_names_serve_any_call_in_any_order_and_read_no_file_again(pets, monkeypatch):
+    captioner = by_colour(Says("A dog."))
+    both, other = captioner.prepare(pets), captioner.prepare([noc.ObjectName("Max", examples=[photo(RED, side=20)])])
+    monkeypatch.setattr(example_vectors, "_key", None)
+    assert [captioner(photo(RED), names).text for names in (both, other, both)] == ["Rex.", "Max.", "Rex."]
+    with pytest.raises(noc.InputError, match="Give must_mention to `prepare`"):
+        captioner(photo(RED), both, must_mention="okapi")
+
+
+def test_a_missing_photo_is_named_before_any_name_is_encoded(pets):
+    Colours.encoded.clear()
+    with pytest.raises(noc.InputError, match=r"absent\.jpg: no such photo"):
+        by_colour(Says("A dog."))([photo(RED), "absent.jpg"], pets)
+    assert Colours.encoded == []
+
+
+def test_the_chosen_detector_proposes_the_boxes(pets):
+    class Blind(noc.Detector):
+        def detect(self, photos):
+            return [noc.Detections() for _ in photos]
+
+    captioners = (noc.Captioner(Says("A dog."), Colours(), detector=one, device="cpu") for one in (Patches(), Blind()))
+    assert [captioner(photo(RED, side=4), pets).text for captioner in captioners] == ["Rex.", "A dog."]
+
+
+def test_the_threshold_holds_for_a_finder_that_is_an_object(pets):
+    def found(threshold):
+        return by_colour(Says("A thing."), threshold=threshold)(photo(RED, side=20), "okapi").found.names
+
+    assert (found(0), found(1)) == (("okapi",), ())
+
+
+names = st.text("abé ", min_size=1).map(lambda text: f"x{text}".strip())
+scores = st.integers(0, 10_000).map(lambda step: step / 10_000)
+
+
+@given(
+    st.dictionaries(names, scores, max_size=3),
+    st.lists(st.fixed_dictionaries({"names": st.lists(names, min_size=1, max_size=3), "score": scores}), max_size=2),
+)
+def test_a_row_turns_into_a_result_and_back(objects, unsure):
+    row = {"file": "a.jpg", "caption": "A dog.", "objects": [{"name": n, "score": s} for n, s in objects.items()]}
+    row |= {"unsure": unsure} if unsure else {}
+    result = noc.Result.from_row(row)
+    assert result.row() == row
+    assert "inf" not in "".join(note for verdict in result.card().verdicts for note in verdict.notes)
+
+
+def test_captioning_imports_neither_lightning_nor_the_training_half(captioners, tiny, demo):
+    program = f"""
+import sys
+from noc_lightning.cli.main import main
+flags = ["--model={captioners / "blip"}", "--finder={tiny / "clip"}", "--detector={tiny / "detr"}", "--objects=okapi"]
+assert main(["caption", "{demo}/images/000001.png", *flags]) == 0
+halves = [f"noc_lightning.{{name}}" for name in ("data", "metrics", "objectives", "training", "crn", "p2c", "vlm")]
+print(sorted(sys.modules.keys() & {{"pytorch_lightning", *halves}}))
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1] == "[]", done.stderr
+
+
+def test_a_library_call_throws_no_switch_of_the_process(pets, demo, tmp_path, monkeypatch):
+    asked, load = [], ctypes.CDLL
+
+    class Watched:
+        def __init__(self, *arguments, **settings):
+            self.library = load(*arguments, **settings)
+
+        def __getattr__(self, name):
+            asked.append(name)
+            return getattr(self.library, name)
+
+    monkeypatch.setattr(ctypes, "CDLL", Watched)
+    data = noc.DemoDataModule(demo, store=tmp_path / "store", subset={"val": 2})
+    before = dict(os.environ), torch.get_num_threads(), torch.backends.mkldnn.enabled, torch.initial_seed()
+    assert len(data.photos("val")) == 2 and by_colour(Says("A dog."))(photo(RED), pets).text == "Rex."
+    assert (dict(os.environ), torch.get_num_threads(), torch.backends.mkldnn.enabled, torch.initial_seed()) == before
+    assert "mallopt" not in asked

@@ -1,0 +1,227 @@
+"""Objects that are taught by example. Here an object is a colour, and the finder sees only colours."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import noc_lightning as noc
+from noc_lightning.finding import object_finder
+from noc_lightning.finding.by_name import ScoringFinder
+from noc_lightning.finding.calibration import best_threshold
+from noc_lightning.names.reading import read_names
+from noc_lightning.outputs.report import ReportWriter
+from tests.helpers import read, write
+from tests.test_captioner import Page
+
+RED, GREEN, BLUE, WHITE = (250, 0, 0), (0, 250, 0), (0, 0, 250), (255, 255, 255)
+NEARLY_RED = (250, 70, 0)
+
+
+class Colours(noc.ImageTextModel):
+    """A picture is its mean colour. Red and green things are dogs to it, and blue ones backpacks."""
+
+    scale, encoded = 100.0, []
+
+    def image_features(self, pictures):
+        self.encoded.extend(pictures)
+        return torch.tensor(np.array([[*np.asarray(picture).mean(axis=(0, 1)), 1] for picture in pictures]))
+
+    def text_features(self, texts):
+        self.encoded.extend(texts)
+        colours = {"dog.": [1, 1, 0, 1], "backpack.": [0, 0, 1, 1]}
+        return torch.tensor([colours.get(text.removeprefix("a photo of a "), [0, 0, 0, 1]) for text in texts]) * 1.0
+
+
+class Patches(noc.Detector):
+    """One box for each colour but white."""
+
+    def __init__(self, *_):
+        pass
+
+    def detect(self, photos):
+        found = []
+        for pixels in map(np.asarray, photos):
+            boxes = []
+            for colour in {*map(tuple, pixels.reshape(-1, 3).tolist())} - {WHITE}:
+                rows, columns = np.nonzero((pixels == colour).all(axis=2))
+                boxes.append(np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) / 20)
+            found.append(noc.Detections(["thing"] * len(boxes), [0.8] * len(boxes), boxes))
+        return found
+
+
+def photo(*colours, side=8):
+    """Small patches on white."""
+    picture = Image.new("RGB", (20, 20), WHITE if side < 20 else colours[0])
+    for number, colour in enumerate(colours if side < 20 else ()):
+        picture.paste(colour, (10 * number + 1, 6, 10 * number + 1 + side, 6 + side))
+    return picture
+
+
+def save(path, picture):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture.save(path)
+    return path
+
+
+@pytest.fixture(autouse=True)
+def by_colour(monkeypatch, tmp_path):
+    monkeypatch.setenv("NOC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(object_finder, "finder_named", lambda *_: ScoringFinder(Colours()))
+    monkeypatch.setattr(object_finder, "TransformersDetector", Patches)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, colour in (("Rex", RED), ("Mochi", GREEN), ("TrailMax 40L", BLUE)):
+        save(tmp_path / "things" / name / "1.png", photo(colour, side=20))
+    return tmp_path / "things"
+
+
+@pytest.fixture
+def revised(captioners):
+    captioner = noc.Captioner.from_pretrained(captioners / "blip")
+    return lambda picture, text, objects: captioner.revise(picture, text, objects)
+
+
+@pytest.mark.parametrize(
+    ("colours", "text", "expected"),
+    [
+        ([RED], "A brown dog is lying on a couch.", "Rex is lying on a couch."),
+        ([BLUE], "A man with a backpack.", "A man with a TrailMax 40L."),
+        ([GREEN, BLUE], "A dog beside a backpack.", "Mochi beside a TrailMax 40L."),
+        ([RED], "Two dogs are running.", "Rex and another dog are running."),
+        ([(128, 128, 128)], "A dog.", "A dog."),
+    ],
+)
+def test_small_objects_are_found_and_their_kind_is_worked_out(revised, folder, colours, text, expected):
+    assert revised(photo(*colours), text, folder).text == expected
+
+
+def test_two_individuals_share_a_plural(revised, folder):
+    assert revised(photo(RED, GREEN), "Two dogs run.", folder).text in ("Rex and Mochi run.", "Mochi and Rex run.")
+
+
+def test_an_example_is_cropped_to_its_subject(revised):
+    rex = noc.ObjectName("Rex", stands_for="backpack", individual=True, examples=[photo(RED)])
+    assert revised(photo(RED, side=20), "A backpack.", [rex]).text == "Rex."
+
+
+def test_a_counter_example_keeps_a_look_alike_from_being_named(revised, folder):
+    assert revised(photo(NEARLY_RED), "A dog.", folder).text == "Rex."
+    save(folder / "Rex/not/next door.png", photo((250, 80, 0), side=20))
+    assert [revised(photo(colour), "A dog.", folder).text for colour in (NEARLY_RED, RED)] == ["A dog.", "Rex."]
+
+
+def test_names_that_tie_give_way_to_their_kind(revised):
+    colours = {"Apple Fizz": (250, 60, 0), "Pear Fizz": (250, 0, 60)}
+    items = [noc.ObjectName(name, stands_for="juice", examples=[photo(rgb, side=20)]) for name, rgb in colours.items()]
+    result = revised(photo((250, 30, 30), side=20), "A carton of product.", items)
+    assert result.text == "A carton of juice."
+    assert sorted(result.row()["unsure"][0]["names"]) == list(colours)
+
+
+def test_adding_a_photo_or_a_name_encodes_only_that(captioners, folder):
+    def encoded(objects):
+        Colours.encoded.clear()
+        noc.Captioner.from_pretrained(captioners / "blip").prepare(objects)
+        return len(Colours.encoded)
+
+    assert encoded(folder) > 3
+    save(folder / "Rex/2.png", photo(NEARLY_RED, side=20))
+    assert [encoded(folder), encoded(shutil.move(folder, folder.with_name("moved")))] == [1, 0]
+    assert [encoded(names) for names in ("okapi", "okapi,tapir")] == [1, 1]
+
+
+def test_examples_descriptions_and_bare_names_mix(folder):
+    write(folder / "names.csv", "name,description,stands_for,individual\nrex,,dog,yes\nokapi,,,\nZed,a blue van,,\n")
+    items = {item.name: item for item in read_names(folder)}
+    assert {name: len(item.examples) for name, item in items.items()} == {
+        "rex": 1,
+        "Mochi": 1,
+        "TrailMax 40L": 1,
+        "okapi": 0,
+        "Zed": 0,
+    }
+    assert [items[name].individual for name in ("rex", "okapi", "Mochi")] == [True, False, None]
+
+
+def test_examples_serve_crn_and_p2c(checkpoint, demo):
+    records = noc.DemoDataModule(demo).records("train")
+    dog = next(
+        record.path for record in records if record.labels == ["dog"] and "two" not in record.captions[0].lower()
+    )
+    rex = noc.ObjectName("Rex", stands_for="dog", individual=True, examples=[dog])
+    text = noc.Captioner.load(checkpoint)(dog, objects=[rex]).text
+    assert "Rex" in text
+    assert not {"a", "dog"} & {*text.split("Rex")[0].split()[-1:], *text.split("Rex")[1].split()[:1]}
+
+
+def test_bad_examples_are_named(lightning, captioners, folder, tmp_path):
+    def caption():
+        return lightning("caption", folder / "Rex/1.png", "--model", captioners / "blip", "--objects", folder)
+
+    (folder / "Empty").mkdir()
+    assert caption().refused(folder / "Empty", "no example")
+    assert write(folder / "Empty/cut.png", b"") and caption().refused(folder / "Empty/cut.png")
+    assert shutil.copy(folder / "Rex/1.png", folder / "Empty/cut.png") and caption().refused(
+        "Rex", "Empty", "same photo"
+    )
+
+
+def test_names_that_nothing_tells_apart_get_a_warning(revised):
+    with pytest.warns(UserWarning, match="Nothing tells One, Two apart"):
+        result = revised(
+            photo(BLUE, side=20), "A backpack.", [noc.ObjectName(name, "backpack") for name in ("One", "Two")]
+        )
+    assert result.text == "A backpack."
+
+
+def test_calibrate_saves_thresholds_that_caption_uses(lightning, captioners, folder, tmp_path):
+    shown = {"rex.png": (RED, "rex"), "next door.png": (NEARLY_RED, ""), "mochi.png": (GREEN, "Mochi")}
+    for file, (colour, _) in shown.items():
+        save(tmp_path / "check" / file, photo(colour))
+    truth = write(tmp_path / "truth.csv", "file,name\n" + "".join(f"{file},{shown[file][1]}\n" for file in shown))
+
+    def named():
+        flags = ["--model", captioners / "blip", "--objects", folder, "--output", tmp_path / "out.json"]
+        lightning("caption", tmp_path / "check", *flags)
+        return [[found["name"] for found in row["objects"]] for row in read(tmp_path / "out.json")]
+
+    assert named() == [["Mochi"], ["Rex"], ["Rex"]]
+    outcome = lightning("calibrate", tmp_path / "check", "--objects", folder, "--truth", truth)
+    assert (
+        next(line for line in outcome.out.splitlines() if "Rex" in line).split()[1:6]
+        == "1 50.0 100.0 100.0 100.0".split()
+    )
+    assert Image.open(tmp_path / "truth.calibration.png").width > 500
+    assert named() == [["Mochi"], [], ["Rex"]]
+    write(folder / "thresholds.json", json.dumps({"mine": 1}))
+    assert lightning("calibrate", tmp_path / "check", "--objects", folder, "--truth", truth).refused("not written by")
+
+
+@given(st.lists(st.tuples(st.integers(0, 20).map(lambda step: step / 20), st.booleans()), min_size=1), st.floats(0, 1))
+def test_no_threshold_makes_fewer_errors(scores, present):
+    def errors(threshold):
+        return sum((score >= threshold) != is_shown for score, is_shown in scores)
+
+    best = best_threshold(scores, present)
+    assert errors(best) == min(errors(step / 40) for step in range(-1, 42))
+    assert best == present or errors(best) < errors(present)
+
+
+def test_the_report_counts_the_names_and_puts_the_unsure_first(revised, folder, tmp_path):
+    writer = ReportWriter(tmp_path / "out.html", "Captions")
+    for colour in (RED, RED, GREEN, (250, 150, 0)):
+        writer.add(revised(photo(colour, side=20), "A dog.", folder).card())
+    writer.close()
+    page = Page((tmp_path / "out.html").read_text())
+    assert [attributes["alt"] for tag, attributes in page.tags if tag == "img"] == ["A dog.", "Rex.", "Rex.", "Mochi."]
+    for phrase in ("Rex 2", "Mochi 1", "Unsure (1)", "Perhaps Rex", "Runners-up: Mochi", "Nearest example: Rex/1.png"):
+        assert phrase in page.text
+    assert not any("open" in attributes for tag, attributes in page.tags if tag == "details")
