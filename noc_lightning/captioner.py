@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from noc_lightning.captioning.batches import Job, run_batches
 from noc_lightning.captioning.result import Result
 from noc_lightning.captioning.steps import caption_photos
-from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, InputError
 from noc_lightning.decoding.search import Search
-from noc_lightning.drafting.drafter import Drafter
-from noc_lightning.drafting.given import GivenText
+from noc_lightning.drafting.drafter import Drafter, GivenText
 from noc_lightning.drafting.pretrained import PretrainedDrafter
 from noc_lightning.drafting.settings import DRAFTING
 from noc_lightning.files.text import PathLike

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from noc_lightning.core.errors import InputError
 from noc_lightning.data.formats import caption_tables, coco, detections, open_images, results, splits
+from noc_lightning.data.formats.detections import match_ids
 from noc_lightning.data.formats.region_features import RegionFiles
-from noc_lightning.data.matching import match_ids
 from noc_lightning.data.records import Record, Records
 from noc_lightning.names.reading import read_names
 from noc_lightning.names.thresholds import read_thresholds

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
+from noc_lightning.core import InputError, progress
 from noc_lightning.core.ahead import batches_ahead
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import progress
 from noc_lightning.photos.detections import GivenDetections
 from noc_lightning.photos.loading import PhotoLike, full_size, load_photo
 from noc_lightning.photos.photo import Photo

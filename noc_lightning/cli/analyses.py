@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from noc_lightning.captioner import Captioner
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import say
+from noc_lightning.core import FormatError, InputError, say
 from noc_lightning.crn.module import CRNModule
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Split

@@ -4,10 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noc_lightning.cli.arguments import Parser, add_finder_arguments, add_threshold_argument
-from noc_lightning.core.defaults import DEFAULT_FINDER
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import say
+from noc_lightning.cli.arguments import Parser
+from noc_lightning.core import DEFAULT_FINDER, InputError, say
 from noc_lightning.files.atomic import write_json
 from noc_lightning.files.outputs import check_output, has_scores
 from noc_lightning.names.reading import read_names
@@ -27,19 +25,14 @@ _TITLES = {
 
 
 def run(command: str, arguments: list[str]) -> None:
-    parser = Parser(
-        command,
-        "Run one of the papers' analyses. It also takes --config, --ckpt_path and all other flags of `lightning test`.",
-    )
-    parser.add_argument(
-        "analysis", choices=_TITLES, help="; ".join(f"{name}: {title}" for name, title in _TITLES.items())
-    )
-    parser.add_argument("--split", choices=("val", "test"), default="test")
-    parser.add_argument("--output", type=Path, metavar="DIR", help="by default RUN/analyses")
-    parser.add_argument("--objects", default=_KNOWN_OBJECTS, help="for known-objects; by default the paper's six")
-    parser.add_argument("--photos", type=Path, metavar="DIR", help="for naming: one subfolder a class")
-    add_finder_arguments(parser)
-    add_threshold_argument(parser)
+    parser = Parser(command, "Run one of the papers' analyses. It also takes all flags of `lightning test`.")
+    add = parser.add_argument
+    add("analysis", choices=_TITLES, help="; ".join(f"{name}: {title}" for name, title in _TITLES.items()))
+    add("--split", choices=("val", "test"), default="test")
+    add("--output", type=Path, metavar="DIR", help="by default RUN/analyses")
+    add("--objects", default=_KNOWN_OBJECTS, help="for known-objects; by default the paper's six")
+    add("--photos", type=Path, metavar="DIR", help="for naming: one subfolder a class")
+    parser.add_shared("--finder", "--detector", "--threshold")
     options, rest = parser.parse_known_args(arguments)
     if options.analysis == "naming" and options.photos is None:
         parser.error("naming needs --photos DIR")

@@ -2,31 +2,9 @@
 
 import argparse
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import warn
-
-
-class Parser(argparse.ArgumentParser):
-    """Errors are one line. `--must-mention` and `--must_mention` are the same flag, as Lightning's use underscores."""
-
-    def __init__(self, command: str, description: str) -> None:
-        super().__init__(f"lightning {command}", description=description, allow_abbrev=False)
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
-
-    def spelled(self, arguments: list[str]) -> list[str]:
-        flags = {flag.replace("_", "-"): flag for flag in self._option_string_actions}
-        parts = [argument.partition("=") for argument in arguments]
-        return [flags.get(name.replace("_", "-"), name) + sign + value for name, sign, value in parts]
-
-    def warn_of_idle(self, options: argparse.Namespace, names: Iterable[str], reason: str) -> None:
-        """For each of these options that was given although it has no effect."""
-        for name in names:
-            if getattr(options, name) != self.get_default(name):
-                warn(f"--{name.replace('_', '-')} has no effect: {reason}.")
+from noc_lightning.core import InputError, warn
 
 
 def positive(text: str) -> int:
@@ -41,18 +19,38 @@ def share(text: str) -> float:
     return float(text)
 
 
-def add_finder_arguments(parser: Parser) -> None:
-    parser.add_argument(
-        "--finder", metavar="MODEL", help="a CLIP-family model or OWLv2, to look for the objects (default: SigLIP)"
-    )
-    parser.add_argument(
-        "--detector",
-        metavar="MODEL",
-        help="a detector of transformers, for the boxes that are looked at (default: DETR, or a checkpoint's own)",
-    )
+_SHARED_FLAGS: dict[str, dict[str, Any]] = {
+    "--finder": {"metavar": "MODEL", "help": "a CLIP-family model or OWLv2, to look for the objects (default: SigLIP)"},
+    "--detector": {"metavar": "MODEL", "help": "proposes the boxes to look at (default: DETR, or a checkpoint's own)"},
+    "--threshold": {"type": share, "help": "the least score of an object found by name; by default the finder's own"},
+    "--device": {"help": "such as cpu or cuda:1; by default a GPU if there is one"},
+    "--trust_classes": {"action": "store_true", "help": "import classes from other packages that the checkpoint names"},
+    "--resamples": {"type": positive, "default": 1000, "help": "for intervals and paired tests (default: 1000)"},
+    "--seed": {"type": lambda text: abs(int(text)), "default": 0, "help": "of the resampling"},
+}
 
 
-def add_threshold_argument(parser: Parser) -> None:
-    parser.add_argument(
-        "--threshold", type=share, help="the least score of an object found by name; by default the finder's own"
-    )
+class Parser(argparse.ArgumentParser):
+    """Errors are one line. `--must-mention` and `--must_mention` are the same flag, as Lightning's use underscores."""
+
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(f"lightning {command}", description=description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def add_shared(self, *flags: str) -> None:
+        """Flags that mean the same in several commands."""
+        for flag in flags:
+            self.add_argument(flag, **_SHARED_FLAGS[flag])
+
+    def spelled(self, arguments: list[str]) -> list[str]:
+        flags = {flag.replace("_", "-"): flag for flag in self._option_string_actions}
+        parts = [argument.partition("=") for argument in arguments]
+        return [flags.get(name.replace("_", "-"), name) + sign + value for name, sign, value in parts]
+
+    def warn_of_idle(self, options: argparse.Namespace, names: Iterable[str], reason: str) -> None:
+        """For each of these options that was given although it has no effect."""
+        for name in names:
+            if getattr(options, name) != self.get_default(name):
+                warn(f"--{name.replace('_', '-')} has no effect: {reason}.")

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noc_lightning.captioning.batches import Job, run_batches
-from noc_lightning.cli.arguments import Parser, add_finder_arguments
+from noc_lightning.cli.arguments import Parser
 from noc_lightning.cli.photo_files import list_photos, skipping_errors
-from noc_lightning.core.defaults import DEFAULT_FINDER
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import say
+from noc_lightning.core import DEFAULT_FINDER, FormatError, InputError, say
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.files.outputs import check_output
 from noc_lightning.names.requests import read_requests
@@ -26,16 +24,12 @@ _BATCH_SIZE = 8
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     parser = Parser(command, "Measure how well each name is found, and save thresholds that `caption` then uses.")
-    parser.add_argument(
-        "photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER", help="other photos than the examples"
-    )
-    parser.add_argument("--objects", required=True, help="as for `lightning caption`")
-    parser.add_argument(
-        "--truth", required=True, type=Path, metavar="TABLE", help="with the columns file and name; empty for none"
-    )
-    parser.add_argument("--plot", type=Path, metavar="OUT.png", help="by default beside the truth table")
-    add_finder_arguments(parser)
-    parser.add_argument("--device", help="such as cpu or cuda:1; by default a GPU if there is one")
+    add = parser.add_argument
+    add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER", help="other photos than the examples")
+    add("--objects", required=True, help="as for `lightning caption`")
+    add("--truth", required=True, type=Path, metavar="TABLE", help="with the columns file and name; empty for none")
+    add("--plot", type=Path, metavar="OUT.png", help="by default beside the truth table")
+    parser.add_shared("--finder", "--detector", "--device")
     return parser.parse_intermixed_args(parser.spelled(arguments))
 
 

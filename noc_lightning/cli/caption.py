@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noc_lightning.captioning.batches import Job
-from noc_lightning.cli.arguments import Parser, add_finder_arguments, add_threshold_argument, positive
+from noc_lightning.cli.arguments import Parser, positive
 from noc_lightning.cli.caption_outputs import CaptionOutputs
 from noc_lightning.cli.photo_files import list_photos, skipping_errors
 from noc_lightning.cli.process import collecting_seldom, keep_few_kernels
-from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, InputError, a_few, say, warn
 from noc_lightning.names.requests import read_requests
 from noc_lightning.names.typed import split_names
 from noc_lightning.photos.detections import GivenDetections
@@ -25,49 +23,25 @@ if TYPE_CHECKING:
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     parser = Parser(command, "Caption photos, with your own names in them. Exit status 2: some could not be read.")
-    parser.add_argument("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
-    models = parser.add_mutually_exclusive_group()
-    models.add_argument(
-        "--model", help=f"an image-to-text model of transformers, or its folder (default: {DEFAULT_MODEL})"
-    )
-    models.add_argument(
-        "--ckpt_path", help="a trained captioner: its checkpoint, its run's or export's folder, or its name on the hub"
-    )
-    parser.add_argument("--prompt", metavar="TEXT", help="the pretrained model's instruction")
-    parser.add_argument(
-        "--objects",
-        default=(),
-        help='what to look for: "okapi,french horn", a names file, a folder of examples, open-images or imagenet',
-    )
-    parser.add_argument(
-        "--must-mention", action="append", default=[], metavar="NAME", help="name it, found or not; may be repeated"
-    )
-    parser.add_argument(
-        "--detections", type=Path, help="what each photo shows: COCO results, YOLO labels, or a table of file and names"
-    )
-    parser.add_argument(
-        "--revise", type=Path, metavar="CAPTIONS", help="put the names into these captions, and change nothing else"
-    )
-    add_finder_arguments(parser)
-    add_threshold_argument(parser)
-    parser.add_argument(
-        "--output", type=Path, help="OUT.json, OUT.csv, or OUT.jsonl, which a rerun carries on; by default the terminal"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="caption the photos again that OUT.jsonl has already")
-    parser.add_argument("--sidecar", choices=("txt", "xmp"), help="also write each caption beside its photo")
-    parser.add_argument("--report", type=Path, help="OUT.html: each photo, its caption, and how that came about")
-    parser.add_argument("--batch-size", type=positive, default=8, help="photos at once (default: 8)")
-    parser.add_argument("--beam-size", type=positive, help="by default 1, or the checkpoint's")
-    parser.add_argument("--device", help="such as cpu or cuda:1; by default a GPU if there is one")
-    parser.add_argument(
-        "--precision", choices=("32", "16", "bf16"), help="of a pretrained model; bf16 is faster on CPUs that have it"
-    )
-    parser.add_argument(
-        "--trust_classes", action="store_true", help="import classes from other packages that the checkpoint names"
-    )
-    parser.add_argument(
-        "--trust_remote_code", action="store_true", help="run the code that the model's repository ships"
-    )
+    add, add_model = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
+    add_model("--model", help=f"an image-to-text model of transformers, or its folder (default: {DEFAULT_MODEL})")
+    add_model("--ckpt_path", help="a trained captioner: a checkpoint, a run's or export's folder, or a name on the hub")
+    add("--prompt", metavar="TEXT", help="the pretrained model's instruction")
+    add("--objects", default=(), help='"okapi,french horn", a names file, a folder of examples, open-images, imagenet')
+    add("--must-mention", action="append", default=[], metavar="NAME", help="name it, found or not; may be repeated")
+    add("--detections", type=Path, help="what each photo shows: COCO results, YOLO labels, a table of file and names")
+    add("--revise", type=Path, metavar="CAPTIONS", help="put the names into these captions, and change nothing else")
+    parser.add_shared("--finder", "--detector", "--threshold")
+    add("--output", type=Path, help="OUT.json, OUT.csv, or OUT.jsonl, which a rerun carries on; else the terminal")
+    add("--overwrite", action="store_true", help="caption the photos again that OUT.jsonl has already")
+    add("--sidecar", choices=("txt", "xmp"), help="also write each caption beside its photo")
+    add("--report", type=Path, help="OUT.html: each photo, its caption, and how that came about")
+    add("--batch-size", type=positive, default=8, help="photos at once (default: 8)")
+    add("--beam-size", type=positive, help="by default 1, or the checkpoint's")
+    add("--precision", choices=("32", "16", "bf16"), help="of a pretrained model; bf16 is faster on CPUs that have it")
+    parser.add_shared("--device", "--trust_classes")
+    add("--trust_remote_code", action="store_true", help="run the code that the model's repository ships")
     options = parser.parse_intermixed_args(parser.spelled(arguments))
     if options.revise and not (options.objects or options.must_mention or options.detections):
         parser.error("--revise needs names to put in: --objects, --must-mention or --detections")

@@ -8,9 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, FormatError, a_few, warn
 from noc_lightning.files.outputs import check_output
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.outputs.journal import Journal, alone_with, file_digest, read_journal, short_digest

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.core.specs import find_class
 
 _SECTIONS = ("model", "data")

@@ -2,22 +2,18 @@
 
 from pathlib import Path
 
-from noc_lightning.cli.arguments import Parser, positive
-from noc_lightning.core.errors import InputError
+from noc_lightning.cli.arguments import Parser
+from noc_lightning.core import InputError
 
 
 def run(command: str, arguments: list[str]) -> None:
-    parser = Parser(
-        command,
-        "Compare tested runs. Those that differ only in their seed share a row. Differences are from the first.",
-    )
+    parser = Parser(command, "Compare tested runs with the first. Those that differ only in their seed share a row.")
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run's folder, or a folder of runs")
     parser.add_argument("--format", choices=("text", "markdown", "latex", "csv"), default="text", type=str.lower)
     parser.add_argument("--metrics", metavar="NAMES", help="as in CIDEr,F1; by default the headline ones")
     parser.add_argument("--group", default="entire", help="of photos, such as out-domain (default: entire)")
     parser.add_argument("--split", choices=("test", "validate"), default="test", help="the command that scored them")
-    parser.add_argument("--resamples", type=positive, default=1000, help="for the intervals (default: 1000)")
-    parser.add_argument("--seed", type=lambda text: abs(int(text)), default=0, help="of the resampling")
+    parser.add_shared("--resamples", "--seed")
     options = parser.parse_intermixed_args(parser.spelled(arguments))
 
     from noc_lightning.cli.compare_runs import read_systems

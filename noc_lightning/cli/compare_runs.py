@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from noc_lightning.cli.run_folder import saved_config
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import FormatError, InputError, a_few, warn
 from noc_lightning.files.text import read_json
 from noc_lightning.metrics.comparison import System
 from noc_lightning.metrics.saved import SavedStatistics, read_statistics
@@ -34,11 +33,8 @@ class _Run:
 def read_systems(paths: list[Path], split: str, group: str) -> list[System]:
     folders: dict[Path, Path] = {}
     for path in paths:
-        if not (
-            found := sorted(
-                file.parent.parent for file in path.glob(f"**/{split}/metrics.json") if ".replaced" not in file.parts
-            )
-        ):
+        found = sorted(file.parents[1] for file in path.glob(f"**/{split}/metrics.json"))
+        if not (found := [folder for folder in found if ".replaced" not in folder.parts]):
             cause = f"holds no {split}/metrics.json. Run `lightning {split}` first" if path.exists() else "no such run"
             raise FormatError(path, f"{cause}.")
         folders |= {folder.resolve(): folder for folder in found}

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from noc_lightning.core.messages import say
+from noc_lightning.core import say
 from noc_lightning.files.tables import as_cell
 from noc_lightning.metrics.comparison import Estimate, System
 from noc_lightning.metrics.tables import percent, print_table
@@ -51,11 +51,9 @@ def _cells(systems: Sequence[System], rows: Sequence[dict[str, Estimate]]) -> li
 
 
 def _as_latex(cell: str) -> str:
-    return (
-        f"${cell}$".replace(" [", r"\ [")
-        if re.fullmatch(r"[+-][-+\d., \[\]]+", cell)
-        else cell.translate(str.maketrans(_IN_LATEX))
-    )
+    if re.fullmatch(r"[+-][-+\d., \[\]]+", cell):
+        return f"${cell}$".replace(" [", r"\ [")
+    return cell.translate(str.maketrans(_IN_LATEX))
 
 
 def _print_csv(systems: Sequence[System], rows: Sequence[dict[str, Estimate]]) -> None:

@@ -15,7 +15,7 @@ from pytorch_lightning import Trainer
 
 import noc_lightning
 from noc_lightning.cli.config_files import Config, merged
-from noc_lightning.core.errors import InputError, first_line
+from noc_lightning.core import InputError, first_line
 from noc_lightning.core.parts import PUBLIC_NAMES, constructor_arguments
 
 

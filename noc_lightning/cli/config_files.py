@@ -10,7 +10,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.core.parts import constructor_arguments
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.files.text import read_yaml

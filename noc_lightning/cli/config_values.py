@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pytorch_lightning import Trainer
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.core.parts import constructor_arguments, is_library_class
 from noc_lightning.core.specs import find_class
 
@@ -17,16 +17,8 @@ _POSITIVE = {"accumulate_grad_batches", "check_val_every_n_epoch", "val_check_in
 _POSITIVE |= {"size", "shortest_side", "bank_size", "beam_size", "max_masked", "joint_size", "checkpoint_minutes"}
 _POSITIVE |= {"max_length", "max_tag_tokens", "max_regions", "max_train_length", "embedding_size", "hidden_size"}
 _POSITIVE |= {"detections", "eval_batch_size", "extract_batch_size", "max_detections", "captions_per_photo", "rank"}
-_SHARES = {
-    "dropout",
-    "label_smoothing",
-    "mask_share",
-    "max_unreadable",
-    "min_score",
-    "min_area",
-    "tag_score",
-    "overlap",
-}
+_SHARES = {"dropout", "label_smoothing", "mask_share", "max_unreadable", "overlap"}
+_SHARES |= {"min_score", "min_area", "tag_score"}
 _FILES = {"bert", "pretrained", "name", "word_vectors", "word_model", "tagger"}
 
 

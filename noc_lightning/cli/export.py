@@ -9,9 +9,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "Write a captioner as safetensors, a config and a model card, ready for the hub.")
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--ckpt_path", required=True, help="a checkpoint, or a run's folder")
-    parser.add_argument(
-        "--trust_classes", action="store_true", help="import classes from other packages that the checkpoint names"
-    )
+    parser.add_shared("--trust_classes")
     options = parser.parse_args(parser.spelled(arguments))
 
     from noc_lightning.training.export import export

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import noc_lightning
 from noc_lightning.cli.arguments import Parser
-from noc_lightning.core.messages import a_few, say
+from noc_lightning.core import a_few, say
 from noc_lightning.files.atomic import write_text
 
 

@@ -14,8 +14,7 @@ from importlib import import_module
 
 from noc_lightning import __version__
 from noc_lightning.cli.process import collecting_seldom, reuse_freed_memory
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import InputWarning, printable
+from noc_lightning.core import InputError, InputWarning, printable
 
 # Each is imported only when it runs, since torch takes seconds to load.
 _COMMANDS = {
@@ -95,10 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
         return 1
     except OSError as error:
-        print(
-            printable(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"),
-            file=sys.stderr,
-        )
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(printable(f"error: {cause}"), file=sys.stderr)
         return 2 if error.filename and error.errno not in _NO_FAULT_OF_THE_CALL else 1
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept.", file=sys.stderr)

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import printable
+from noc_lightning.core import FormatError, InputError, printable
 from noc_lightning.outputs.journal import place_of
 from noc_lightning.photos.folders import find_photos
 

@@ -9,8 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from noc_lightning.cli.arguments import Parser
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import a_few, say
+from noc_lightning.core import FormatError, InputError, a_few, say
 from noc_lightning.files.atomic import write_json
 from noc_lightning.files.text import read_json
 
@@ -52,19 +51,12 @@ def _parse(command: str, arguments: list[str]) -> tuple[argparse.Namespace, list
         "Train all stages for one seed, then test the last. A rerun carries on. Other flags go to every stage's "
         "`lightning fit`, but --model.init_from only to the first.",
     )
-    parser.add_argument(
-        "configs",
-        nargs="+",
-        type=Path,
-        metavar="FOLDER_OR_CONFIG",
-        help="a folder of 1_*.yaml, 2_*.yaml, ..., or files",
-    )
-    parser.add_argument("--seed", "--seed_everything", type=int, default=0, help="default: 0")
-    parser.add_argument(
-        "--output", "--trainer.default_root_dir", type=Path, metavar="DIR", help="stages go to DIR/seed-N/STAGE"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="train every stage afresh")
-    parser.add_argument("--no-test", action="store_true", help="stop after the last stage")
+    add = parser.add_argument
+    add("configs", nargs="+", type=Path, metavar="FOLDER_OR_CONFIG", help="a folder of 1_*.yaml, 2_*.yaml, or files")
+    add("--seed", "--seed_everything", type=int, default=0, help="default: 0")
+    add("--output", "--trainer.default_root_dir", type=Path, metavar="DIR", help="stages go to DIR/seed-N/STAGE")
+    add("--overwrite", action="store_true", help="train every stage afresh")
+    add("--no-test", action="store_true", help="stop after the last stage")
     return parser.parse_known_args(parser.spelled(arguments))
 
 

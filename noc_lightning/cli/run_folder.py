@@ -14,8 +14,7 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import LightningArgumentParser, SaveConfigCallback
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import say
+from noc_lightning.core import InputError, say
 from noc_lightning.files.atomic import write_text
 from noc_lightning.files.outputs import is_among, may_replace, starts_with
 from noc_lightning.files.text import read_yaml
@@ -96,11 +95,8 @@ def _set_aside(run: Path, inputs: list[str]) -> None:
     files = [run / "checkpoints" / name for name in ("best.ckpt", "last.ckpt")]
     ours = {CONFIG: _is_a_dump, _CONFIG_BESIDE_ANOTHER: _is_a_dump, **RESULT_FILES}
     for folder in (run, run / "validate", run / "test", run / "predict"):
-        files += [
-            folder / name
-            for name in ours
-            if (folder != run or "config" in name) and may_replace(folder / name, ours[name])
-        ]
+        names = [name for name in ours if folder != run or "config" in name]
+        files += [folder / name for name in names if may_replace(folder / name, ours[name])]
     if (run / _SET_ASIDE).exists():  # the last whole run is there already, and what is here never finished
         for file in files:
             if not is_among(file, inputs):
@@ -136,9 +132,8 @@ class BestCheckpoint(ModelCheckpoint):
             super()._save_topk_checkpoint(trainer, monitor_candidates)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not self.best_model_path and not getattr(
-            trainer, "fast_dev_run", False
-        ):  # the run ended before its first validation
+        """A run may end before its first validation."""
+        if not self.best_model_path and not getattr(trainer, "fast_dev_run", False):
             trainer.save_checkpoint(Path(self.dirpath or "", "best.ckpt"))
 
 

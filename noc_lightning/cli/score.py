@@ -4,44 +4,25 @@ import argparse
 from pathlib import Path
 from typing import get_args
 
-from noc_lightning.cli.arguments import Parser, positive
+from noc_lightning.cli.arguments import Parser
 from noc_lightning.text.word_rules import WordRule
 
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
-    parser = Parser(
-        command,
-        "Score captions as pycocoevalcap does. With several results files, test how each differs from the first.",
-    )
-    parser.add_argument(
-        "results",
-        nargs="+",
-        type=Path,
-        metavar="RESULTS.json",
-        help="COCO results, or what `lightning caption` wrote",
-    )
-    parser.add_argument("--references", required=True, type=Path, help="a COCO or nocaps captions file")
-    parser.add_argument(
-        "--novel-objects", default=(), metavar="NAMES", help='held-out-coco, "okapi,zebra" or a file: adds F1'
-    )
-    parser.add_argument(
-        "--f1-rule", default="inclusive", choices=get_args(WordRule), help="which words count (default: inclusive)"
-    )
-    parser.add_argument("--instances", type=Path, help="COCO boxes: adds object precision and recall")
-    parser.add_argument("--document-frequencies", type=Path, metavar="FILE", help="captions to take CIDEr's from")
-    parser.add_argument("--json", action="store_true", help="print JSON, on pycocoevalcap's scale")
-    parser.add_argument(
-        "--intervals", action="store_true", help="add the 95%% intervals to the JSON; tables always have them"
-    )
-    parser.add_argument(
-        "--resamples", type=positive, default=1000, help="for intervals and the paired test (default: 1000)"
-    )
-    parser.add_argument("--seed", type=lambda text: abs(int(text)), default=0, help="of the resampling")
-    parser.add_argument("--no-java", action="store_true", help="leave out METEOR and SPICE")
-    parser.add_argument("--corenlp", metavar="DIR", help="the folder of CoreNLP 3.6.0's jars, for SPICE")
-    parser.add_argument(
-        "--time-limit", type=float, default=1800, metavar="SECONDS", help="for each Java program (default: 1800)"
-    )
+    parser = Parser(command, "Score captions as pycocoevalcap does, and test how further files differ from the first.")
+    add = parser.add_argument
+    add("results", nargs="+", type=Path, metavar="RESULTS.json", help="COCO results, or what `lightning caption` wrote")
+    add("--references", required=True, type=Path, help="a COCO or nocaps captions file")
+    add("--novel-objects", default=(), metavar="NAMES", help='held-out-coco, "okapi,zebra" or a file: adds F1')
+    add("--f1-rule", default="inclusive", choices=get_args(WordRule), help="which words count (default: inclusive)")
+    add("--instances", type=Path, help="COCO boxes: adds object precision and recall")
+    add("--document-frequencies", type=Path, metavar="FILE", help="captions to take CIDEr's from")
+    add("--json", action="store_true", help="print JSON, on pycocoevalcap's scale")
+    add("--intervals", action="store_true", help="add the 95%% intervals to the JSON; tables always have them")
+    parser.add_shared("--resamples", "--seed")
+    add("--no-java", action="store_true", help="leave out METEOR and SPICE")
+    add("--corenlp", metavar="DIR", help="the folder of CoreNLP 3.6.0's jars, for SPICE")
+    add("--time-limit", type=float, default=1800, metavar="SECONDS", help="for each Java program (default: 1800)")
     options = parser.parse_intermixed_args(parser.spelled(arguments))
     if not options.novel_objects:
         parser.warn_of_idle(options, ["f1_rule"], "there are no --novel-objects")

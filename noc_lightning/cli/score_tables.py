@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core import FormatError, InputError, a_few, say, warn
 from noc_lightning.data.formats.coco import read_captions, read_instances
 from noc_lightning.data.formats.results import read_results
 from noc_lightning.metrics.base import Sample
@@ -52,10 +51,8 @@ def _samples(options: argparse.Namespace, labels: dict[str, list[str]]) -> list[
     if not keys:
         raise InputError(f"{' and '.join(map(str, options.results))} have no photo in common.")
     if len(keys) < len(photos):
-        warn(
-            f"Scoring the {len(keys):,} of {len(photos):,} photos that have results; "
-            f"{len(photos) - len(keys):,} have none."
-        )
+        without = len(photos) - len(keys)
+        warn(f"Scoring the {len(keys):,} of {len(photos):,} photos that have results; {without:,} have none.")
     return [
         [Sample(key, results[key], photos[key].captions, labels.get(key), photos[key].domain) for key in keys]
         for results in systems

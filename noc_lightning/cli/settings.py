@@ -17,8 +17,7 @@ from noc_lightning.cli.class_changes import with_fresh_parts
 from noc_lightning.cli.config_errors import ParserError, as_argument, explained
 from noc_lightning.cli.config_files import Config, changes_since, merged, read_configs
 from noc_lightning.cli.run_folder import SETTINGS_ENTRY, saved_config
-from noc_lightning.core.errors import CheckpointError, InputError
-from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core import CheckpointError, InputError, a_few, say, warn
 from noc_lightning.core.specs import find_class, foreign_classes, is_public, named_classes, without_inherited_defaults
 from noc_lightning.training.checkpoint import ENTRY, check_trust, read_checkpoint
 from noc_lightning.training.exported import find_captioner, is_exported, read_captioner

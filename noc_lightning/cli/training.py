@@ -17,8 +17,7 @@ from noc_lightning.cli.config_errors import ParserError, our_cause
 from noc_lightning.cli.config_values import check_values
 from noc_lightning.cli.run_folder import SaveConfig, check_unclaimed, checkpoint_callbacks, loggers
 from noc_lightning.cli.settings import Settings
-from noc_lightning.core.errors import InputError, first_line
-from noc_lightning.core.messages import say, warn
+from noc_lightning.core import InputError, first_line, say, warn
 from noc_lightning.core.ranks import wait_for_all
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import TRAINING
@@ -67,29 +66,14 @@ class TrainingCLI(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         meaning = "resume from" if self.command == "fit" else "use; by default the run's best.ckpt"
-        parser.add_argument("--ckpt_path", type=str | None, help=f"The checkpoint to {meaning}.")
-        parser.add_argument(
-            "--trust_classes", action="store_true", help="Import classes from other packages that the checkpoint names."
-        )
-        parser.add_argument(
-            "--overwrite", action="store_true", help="Let `fit` replace the checkpoints in the run's folder."
-        )
-        parser.add_argument(
-            "--checkpoint_minutes", type=float, default=30.0, help="How often a long epoch saves last.ckpt."
-        )
-        parser.add_argument(
-            "--batch_devices",
-            type=int | None,
-            help="The number of devices that the batch sizes are meant for. With fewer, `fit` accumulates gradients.",
-        )
-        parser.add_argument(
-            "--report",
-            type=str | None,
-            help="Write the captions as an HTML page, the worst first; in `fit`, those of the last validation.",
-        )
-        parser.add_argument(
-            "--logger", type=Literal["tensorboard", "wandb"] | None, help="Log there too, with photos and captions."
-        )
+        add = parser.add_argument
+        add("--ckpt_path", type=str | None, help=f"The checkpoint to {meaning}.")
+        add("--trust_classes", action="store_true", help="Import other packages' classes that the checkpoint names.")
+        add("--overwrite", action="store_true", help="Let `fit` replace the checkpoints in the run's folder.")
+        add("--checkpoint_minutes", type=float, default=30.0, help="How often a long epoch saves last.ckpt.")
+        add("--batch_devices", type=int | None, help="The devices that batch sizes are for. Fewer accumulate batches.")
+        add("--report", type=str | None, help="An HTML page of the captions; in `fit`, of the last validation.")
+        add("--logger", type=Literal["tensorboard", "wandb"] | None, help="Log there too, with photos and captions.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         settings = self.settings

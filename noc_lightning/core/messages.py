@@ -37,7 +37,7 @@ def warn(message: str) -> None:
 
 
 def progress(total: int, description: str = "", unit: str = "it", shown: bool = True) -> tqdm:
-    return tqdm(total=total, desc=description, unit=unit, disable=not (shown and is_first_rank()))
+    return tqdm(total=total, desc=description, unit=unit, mininterval=1, disable=not (shown and is_first_rank()))
 
 
 def slow_work(items: Iterable[Item], total: int | None, description: str, unit: str) -> Iterator[Item]:

@@ -37,9 +37,8 @@ class PrimaryCaptioner(nn.Module):
             inputs = torch.cat([inputs, self.label_embedding(labels)], dim=2)
         # Few CPUs have half-precision LSTM kernels, and torch raises where they are missing.
         with torch.autocast("cpu", enabled=False):
-            hidden, (last, cell) = self.lstm(
-                self.dropout(inputs), (state[0][None].contiguous(), state[1][None].contiguous())
-            )
+            first = state[0][None].contiguous(), state[1][None].contiguous()
+            hidden, (last, cell) = self.lstm(self.dropout(inputs), first)
         return hidden, (last[0].float(), cell[0].float())
 
     def logits(self, hidden: Tensor) -> Tensor:

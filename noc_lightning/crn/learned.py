@@ -6,8 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core import InputError, a_few, say, warn
 from noc_lightning.crn.pseudo_objects import PseudoObjects, distinct_nouns, nearest_words
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.text.catalog import built_in_list

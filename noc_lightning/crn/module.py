@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import warn
+from noc_lightning.core import InputError, warn
 from noc_lightning.core.trace import Trace
 from noc_lightning.crn.captioner import PrimaryCaptioner
 from noc_lightning.crn.learned import CRNLearned, WordSettings
@@ -63,17 +62,8 @@ class CRNModule(CaptioningModule):
 
     learned_type = CRNLearned
     fixed_arguments = frozenset(
-        [
-            "kept_vectors",
-            "min_word_count",
-            "embedding_size",
-            "label_size",
-            "hidden_size",
-            "pseudo_objects",
-            "noun_pseudo_words",
-            "sees_detections",
-            "normalize_features",
-        ]
+        """kept_vectors min_word_count embedding_size label_size hidden_size pseudo_objects noun_pseudo_words
+        sees_detections normalize_features""".split()
     )
 
     def __init__(
@@ -101,11 +91,8 @@ class CRNModule(CaptioningModule):
             raise InputError("CRN's sizes and `detections` must be 1 or more, and `dropout` from 0 to under 1.")
         self.word_vectors, self.kept_vectors = word_vectors, kept_vectors
         self.min_word_count, self.max_train_length = min_word_count, max_train_length
-        self.embedding_size, self.label_size, self.hidden_size = (
-            embedding_size,
-            label_size * pseudo_objects,
-            hidden_size,
-        )
+        self.embedding_size, self.hidden_size = embedding_size, hidden_size
+        self.label_size = label_size if pseudo_objects else 0
         self.dropout, self.detections, self.label_smoothing = dropout, detections, label_smoothing
         self.pseudo_objects, self.revision, self.tagger = pseudo_objects, revision or Revision(), tagger
         self.noun_pseudo_words, self.sees_detections = noun_pseudo_words, sees_detections
@@ -156,9 +143,8 @@ class CRNModule(CaptioningModule):
         if not owners:
             return {}
         captions = [self.pseudo.disguise(split_words(text)[: self.max_train_length]) for text in texts]
-        words = self._padded(
-            [[Vocabulary.START, *self.vocabulary.encode(c.words), Vocabulary.END] for c in captions], -1
-        )
+        numbers = [self.vocabulary.encode(caption.words) for caption in captions]
+        words = self._padded([[Vocabulary.START, *row, Vocabulary.END] for row in numbers], -1)
         novel = self._padded([[0, *(name is not None for name in caption.classes), 0] for caption in captions], 0)
         photos, written = torch.tensor(owners, device=self.device), words[:, 1:] >= 0
         hidden = self.network.read(words[:, :-1].clamp(min=0), novel[:, :-1], self._encode(batch).take(photos))
@@ -169,9 +155,8 @@ class CRNModule(CaptioningModule):
             # An object that no caption names would always be the wrong answer, and the matcher would learn to shun it.
             known = []
             for detections in batch.detections:
-                known.append(
-                    detections.take(row for row, name in enumerate(detections.names) if not self.is_novel(name))
-                )
+                rows = [row for row, name in enumerate(detections.names) if not self.is_novel(name)]
+                known.append(detections.take(rows))
             found, log_matches = self._match(batch, known, hidden, photos)
             right = torch.zeros(log_matches.shape, dtype=torch.bool).numpy()
             for row, (caption, photo) in enumerate(zip(captions, owners, strict=True)):
@@ -253,6 +238,5 @@ class CRNModule(CaptioningModule):
 
     def _padded(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:
         width = max(map(len, rows))
-        return torch.tensor(
-            [[*row, *[filler] * (width - len(row))] for row in rows], dtype=torch.long, device=self.device
-        )
+        padded = [[*row, *[filler] * (width - len(row))] for row in rows]
+        return torch.tensor(padded, dtype=torch.long, device=self.device)

@@ -87,10 +87,8 @@ class LstmStepper:
 
     def follow(self, parents: Tensor) -> None:
         rows = torch.arange(len(parents), device=parents.device)[:, None]
-        self.state, self.labels = (
-            (self.state[0][rows, parents], self.state[1][rows, parents]),
-            self.labels[rows, parents],
-        )
+        self.state = self.state[0][rows, parents], self.state[1][rows, parents]
+        self.labels = self.labels[rows, parents]
 
     def select(self, photos: Tensor) -> Self:
         state = (self.state[0][photos], self.state[1][photos])

@@ -38,11 +38,8 @@ def distinct_nouns(
     mentions = Mentions(classes)
     named = Counter(mention.name for mention in chain.from_iterable(map(mentions.find, captions)))
     taken = set(chain.from_iterable(map(head_words, classes)))
-    nouns = [
-        word
-        for word in words
-        if word not in taken and tag(["the", word, "is"], tagger)[1] == "NN" and grammar.plural(word) != word
-    ]
+    free = [word for word in words if word not in taken and grammar.plural(word) != word]
+    nouns = [word for word in free if tag(["the", word, "is"], tagger)[1] == "NN"]
     uses = torch.tensor([counts[noun] + counts[grammar.plural(noun)] for noun in nouns])
     cosines, chosen = _cosines(classes, nouns, vectors), {}
     for row in sorted(range(len(classes)), key=lambda row: -named[classes[row]]):
@@ -80,9 +77,8 @@ class PseudoObjects:
         heads = head_nouns(words, self.tagger) if self.nouns_only and mentions else [True] * len(words)
         for start, end, name in reversed(mentions):
             if heads[end - 1] or end - start > 1:
-                many = (
-                    self.nouns_only and words[end - 1] != name.split()[-1].lower() and grammar.is_plural(words[end - 1])
-                )
+                is_inflected = words[end - 1] != name.split()[-1].lower()
+                many = self.nouns_only and is_inflected and grammar.is_plural(words[end - 1])
                 result.words[start:end] = [grammar.plural(self.pseudo_words[name]) if many else self.pseudo_words[name]]
                 result.classes[start:end] = [name]
         return result

@@ -26,14 +26,8 @@ def describe(detections: Sequence[Detections], vectors: WordVectors) -> tuple[Te
         for name in names:
             rows = [row for row, other in enumerate(found.names) if other == name]
             scores = found.scores[rows]
-            facts.append(
-                [
-                    scores.max(),
-                    sides[rows].max(),
-                    min((scores > 0.8).sum(), 4) / 4,
-                    (scores**4 * sides[rows] ** 0.5).max(),
-                ]
-            )
+            boxes, weight = min((scores > 0.8).sum(), 4) / 4, (scores**4 * sides[rows] ** 0.5).max()
+            facts.append([scores.max(), sides[rows].max(), boxes, weight])
     present = torch.arange(max([1, *map(len, classes)])) < torch.tensor([len(names) for names in classes])[:, None]
     described = torch.zeros(*present.shape, vectors.width + _FACTS)
     names_vectors = vectors.of(chain.from_iterable(classes)) * _NAME_NORM

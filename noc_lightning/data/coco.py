@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions, read_instances
 from noc_lightning.data.records import Record
 from noc_lightning.files.download import download_archives, mirrored
@@ -30,18 +30,14 @@ def coco_records(root: Path, name: str) -> list[Record]:
     captions, instances = (root / "annotations" / f"{kind}_{name}.json" for kind in ("captions", "instances"))
     boxes = read_instances(instances) if instances.exists() else None
     photos = boxes.photos if boxes and name == "uncaptioned" else read_captions(captions)
-    folder = next(
-        (place for place in (root / name, root / "images" / name, root / "images") if place.is_dir()), root / name
-    )
-    return [
-        photo_record(photo, folder, captions, boxes.labels.get(id_key(photo.id)) if boxes else None)
-        for photo in photos.values()
-    ]
+    places = root / name, root / "images" / name, root / "images"
+    folder = next(filter(Path.is_dir, places), root / name)
+    labels = boxes.labels if boxes else {}
+    return [photo_record(photo, folder, captions, labels.get(id_key(photo.id))) for photo in photos.values()]
 
 
 def photo_record(photo: CocoPhoto, folder: Path, source: Path, labels: list[str] | None) -> Record:
     if photo.file_name is None:
         raise FormatError(source, f"photo {photo.id} has no `file_name` under 'images'.")
-    return Record(
-        photo.id, str(folder / photo.file_name), [text for text in photo.captions if text], labels, photo.domain
-    )
+    captions = [text for text in photo.captions if text]
+    return Record(photo.id, str(folder / photo.file_name), captions, labels, photo.domain)

@@ -7,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
+from noc_lightning.core import PhotoError, progress, slow_work
 from noc_lightning.core.ahead import batches_ahead
-from noc_lightning.core.errors import PhotoError
-from noc_lightning.core.messages import is_first_rank, slow_work
 from noc_lightning.core.ranks import rank_of_all, wait_for_all
 from noc_lightning.data.indexes import index_path, kept_array
 from noc_lightning.data.photo_digests import photo_digests
@@ -19,7 +17,7 @@ from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import KEY, Table, digest
 from noc_lightning.data.vision import Features, VisionPipeline, as_half
 from noc_lightning.networks.image_text import ImageTextModel
-from noc_lightning.networks.towers import ImageTower
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.photos.detections import Detections, GivenDetections
 from noc_lightning.photos.loading import full_size
 
@@ -103,7 +101,7 @@ def vector_work(model: ImageTextModel) -> Work:
     return Work("vectors", {"model": model.fingerprint()}, run)
 
 
-def token_work(tower: ImageTower) -> Work:
+def token_work(tower: PretrainedModel) -> Work:
     def run(records: list[Record], photos: list[Image.Image]) -> list[Entry]:
         with tower.fast():
             return [{"tokens": as_half(tokens)} for tokens in tower.image_tokens(photos)]
@@ -182,14 +180,7 @@ class Extractor:
     def _run(self, work: Work, table: Table, keys: np.ndarray, positions: np.ndarray) -> None:
         if not len(positions):
             return
-        bar = tqdm(
-            total=len(positions),
-            desc=f"Extracting {work.kind} ({self.label})",
-            unit="photo",
-            mininterval=1,
-            disable=not is_first_rank(),
-        )
-        with bar:
+        with progress(len(positions), f"Extracting {work.kind} ({self.label})", "photo") as bar:
             for batch in self._batches(positions):
                 readable = {position: photo for position, photo in batch.items() if isinstance(photo, Image.Image)}
                 if readable:

@@ -1,20 +1,18 @@
 """Joining a split's records with their features, which are extracted where they are missing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from noc_lightning.core.errors import InputError, PhotoError
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import InputError, PhotoError, a_few, warn
 from noc_lightning.data.extraction import Extractor, Work
 from noc_lightning.data.formats.region_features import RegionFiles
-from noc_lightning.data.records import TRAINING, Record, Records, Split
-from noc_lightning.data.sources import Entries, FromEntries, FromTokens, Live, Photos, Stored
-from noc_lightning.data.vision import Features
+from noc_lightning.data.records import TRAINING, Records, Split
+from noc_lightning.data.sources import Entries, Live, Photos, Stored
 from noc_lightning.networks.image_text import ImageTextModel
-from noc_lightning.networks.towers import ImageTower
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,13 @@ class PhotoNeeds:
     Attributes:
         models: Those whose vector of each photo is wanted, such as CLIP, by key.
         splits: The splits for which they are.
-        tower: A captioner's own image tower. With it, the encoder does not run.
+        tower: A captioner with an image tower of its own. With it, the encoder does not run.
         detected: Beside a tower, the splits whose detections are wanted.
     """
 
     models: Mapping[str, ImageTextModel] = field(default_factory=dict)
     splits: tuple[Split, ...] = TRAINING
-    tower: ImageTower | None = None
+    tower: PretrainedModel | None = None
     detected: tuple[Split, ...] = ()
 
 
@@ -46,11 +44,7 @@ class Extraction:
     def join(
         self, records: Records, split: Split, works: Mapping[str, Work], files: RegionFiles | None, training: bool
     ) -> Photos:
-        """For `training`, a few unreadable photos are skipped. Otherwise each is an error.
-
-        Args:
-            works: `regions`, unless they come from `files`; or `tokens` and perhaps `detections`. The rest are vectors.
-        """
+        """For `training`, a few unreadable photos are skipped. Otherwise each is an error."""
         skipped: dict[str, None] = {}
 
         def on_unreadable(error: PhotoError) -> None:
@@ -72,9 +66,4 @@ class Extraction:
             usable = np.all(stored, axis=0) if stored else extractor.readable()
         if skipped:
             warn(f"Skipped {(~usable).sum():,} of {len(records):,} {split} photos: {a_few(skipped)}")
-        features: Callable[[int, Record], Features]
-        if "tokens" in entries:
-            features = FromTokens(entries.pop("tokens"), entries.pop("detections", None))
-        else:
-            features = files or FromEntries(entries.pop("regions"))
-        return Photos(records, np.flatnonzero(usable), features, entries)
+        return Photos(records, np.flatnonzero(usable), entries, files)

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core import FormatError, InputError, a_few, say, warn
 from noc_lightning.data.formats import flickr, imagefolder, kohya
 from noc_lightning.data.formats.caption_tables import CaptionRow, read_caption_file
 from noc_lightning.data.module import CaptionDataModule
@@ -81,10 +80,8 @@ class FolderDataModule(CaptionDataModule):
         if split == "train" and self.novel_objects:
             leaks = LeakCheck(self.novel_objects)
             records = [record for record in records if not any(map(leaks, record.captions))]
-            say(
-                f"Dropped {len(self._splits[split]) - len(records):,} training photos for a "
-                "held-out object in a caption."
-            )
+            dropped = len(self._splits[split]) - len(records)
+            say(f"Dropped {dropped:,} training photos for a held-out object in a caption.")
         return Records.of(records)
 
     def setup(self, stage: str) -> None:
@@ -108,9 +105,8 @@ class FolderDataModule(CaptionDataModule):
             photo = self.root / name
             row = rows.get(name) or CaptionRow(name, [] if tables else kohya.captions_beside(photo))
             stated = row.split or (imagefolder.split_of(name) if by_folder else None)
-            split = (
-                (stated or self._split_by_name(name)) if row.captions or stated in ("val", "test") else "uncaptioned"
-            )
+            is_uncaptioned = not row.captions and stated not in ("val", "test")
+            split = "uncaptioned" if is_uncaptioned else stated or self._split_by_name(name)
             labels = sorted(self._labels[str(photo)]) if str(photo) in self._labels else None
             splits[split].append(Record(name if row.id is None else row.id, str(photo), row.captions, labels))
         counts = ", ".join(f"{len(splits[split]):,} {split}" for split in ("train", "val", "test", "uncaptioned"))

@@ -7,8 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import a_few, say
+from noc_lightning.core import FormatError, InputError, a_few, say
 from noc_lightning.data.coco import coco_records, download_coco
 from noc_lightning.data.formats.coco import read_instances
 from noc_lightning.data.formats.splits import read_held_out_split
@@ -46,9 +45,8 @@ class HeldOutCOCODataModule(CaptionDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(root, **kwargs)
-        self.novel_objects = [
-            ObjectName(name).name.strip().lower() for name in (HELD_OUT_COCO if held_out is None else held_out)
-        ]
+        names = HELD_OUT_COCO if held_out is None else held_out
+        self.novel_objects = [ObjectName(name).name.strip().lower() for name in names]
         self.edition, self.split_file = edition, split_file
 
     @property
@@ -93,10 +91,8 @@ class HeldOutCOCODataModule(CaptionDataModule):
         listed = [published is None or id_key(record.id) in published for record in records]
         keep = [is_listed and not any(map(leaks, r.captions)) for r, is_listed in zip(records, listed, strict=True)]
         beyond = f", {sum(listed) - sum(keep):,} of them beyond the published split" if published else ""
-        say(
-            f"Dropped {len(keep) - sum(keep):,} of {len(keep):,} training photos for a held-out "
-            f"object in a caption{beyond}."
-        )
+        dropped = len(keep) - sum(keep)
+        say(f"Dropped {dropped:,} of {len(keep):,} training photos for a held-out object in a caption{beyond}.")
         pairs = list(zip(records, keep, strict=True))
         return [record for record, kept in pairs if kept], [record for record, kept in pairs if not kept]
 

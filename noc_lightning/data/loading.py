@@ -34,9 +34,8 @@ class Batches(Dataset[Batch]):
         if most := self.captions_per_photo:  # epoch after epoch, each of a photo's captions gets its turn
             for row, record in enumerate(records):
                 turns = range(request.epoch * most, request.epoch * most + min(most, len(record.captions)))
-                records[row] = replace(
-                    record, captions=[record.captions[turn % len(record.captions)] for turn in turns]
-                )
+                captions = [record.captions[turn % len(record.captions)] for turn in turns]
+                records[row] = replace(record, captions=captions)
         return Batch.of(records, [features for _, features in pairs])
 
 

@@ -9,9 +9,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from noc_lightning.core.cache import cache_folder
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import say
+from noc_lightning.core import InputError, cache_folder, say
 from noc_lightning.core.parts import Part
 from noc_lightning.core.ranks import gather
 from noc_lightning.data.batch import Batch
@@ -103,9 +101,8 @@ class CaptionDataModule(LightningDataModule, Part):
             raise InputError(f"subset must give 1 or more photos for some of {', '.join(get_args(Split))}.")
         self.root = Path(root).expanduser() if root else cache_folder() / "data" / self.home
         self.download, self.mirror = (root is None if download == "auto" else download), mirror
-        self.vision = VisionPipeline(
-            encoder or VGG16Encoder(), detector or FasterRCNNDetector(), regions, max_detections, min_score
-        )
+        encoder, detector = encoder or VGG16Encoder(), detector or FasterRCNNDetector()
+        self.vision = VisionPipeline(encoder, detector, regions, max_detections, min_score)
         self.detections, self.region_features = detections, region_features
         self.store, self.use_store = Path(store).expanduser() if store else cache_folder() / "store", use_store
         self.batch_sizes = {"train": batch_size, "uncaptioned": uncaptioned_batch_size}
@@ -226,11 +223,8 @@ class CaptionDataModule(LightningDataModule, Part):
         for split in self.splits(stage):
             records = self.records(split)
             if not len(records) and not (stage == "fit" and split == self.validation_split):
-                advice = (
-                    "Check the folder's layout"
-                    if split not in TRAINING
-                    else f"Check the layout, or set {'' if split == 'train' else 'uncaptioned_'}batch_size to 0"
-                )
+                size = {"train": "batch_size", "uncaptioned": "uncaptioned_batch_size"}.get(split)
+                advice = f"Check the layout, or set {size} to 0" if size else "Check the folder's layout"
                 raise InputError(f"{self.root} has no {split} photos for {type(self).__name__}. {advice}.")
             if source := self.region_files or self.given_for(split):
                 source.check_covers(records, split)

@@ -6,9 +6,7 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any, Literal
 
-from noc_lightning.core.cache import cache_folder
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import say
+from noc_lightning.core import FormatError, cache_folder, say
 from noc_lightning.data.coco import coco_records, download_coco, photo_record
 from noc_lightning.data.formats.coco import CocoPhoto, read_captions
 from noc_lightning.data.formats.detections import AnyDetections, open_detections
@@ -62,9 +60,8 @@ class NocapsDataModule(CaptionDataModule):
     ) -> None:
         super().__init__(root, **kwargs)
         self.coco = self.locate(coco) if coco else cache_folder() / "data" / "coco"
-        self.folder = OpenImagesFolder(
-            self.locate(open_images) if open_images else cache_folder() / "data" / "open-images", self.store
-        )
+        folder = self.locate(open_images) if open_images else cache_folder() / "data" / "open-images"
+        self.folder = OpenImagesFolder(folder, self.store)
         self.extra_captions, self.max_photos = extra_captions or [], max_photos
         self.coco_detections = coco_detections
         self.validation_split = "dev" if validate_on == "coco" else "val"
@@ -117,9 +114,7 @@ class NocapsDataModule(CaptionDataModule):
             self.folder.download("validation", 0, self.mirror)
         if not self.region_features:
             listed = [
-                photo
-                for photo in self._photos_of(split)
-                if photo.url and photo.file_name and photo.url.startswith("http")
+                photo for photo in self._photos_of(split) if photo.file_name and str(photo.url).startswith("http")
             ]
             urls = {
                 self._photo_folder(split) / Path(str(p.file_name)).name: mirrored(str(p.url), self.mirror)
@@ -139,9 +134,8 @@ class NocapsDataModule(CaptionDataModule):
         if split == "uncaptioned":
             return self.folder.records("train", self.max_photos, self.needs_photos(split))
         photos = self._photos_of(split)
-        labels = (
-            self.folder.labels_of(_SUBSETS[split], [photo.open_images_id or "" for photo in photos]) if photos else {}
-        )
+        ids = [photo.open_images_id or "" for photo in photos]
+        labels = self.folder.labels_of(_SUBSETS[split], ids) if photos else {}
         folder, source = self._photo_folder(split), self._file(split) or self.root
         return Records.of(
             photo_record(photo, folder, source, labels.get(photo.open_images_id or "")) for photo in photos
@@ -155,11 +149,7 @@ class NocapsDataModule(CaptionDataModule):
         return _FROM_COCO[split] + ("" if has_own_splits else "2017")
 
     def _file(self, split: str) -> Path | None:
-        patterns = (
-            f"nocaps_{split}*captions.json",
-            f"nocaps_{split}*references.json",
-            f"nocaps_{split}*image_info.json",
-        )
+        patterns = [f"nocaps_{split}*{ending}.json" for ending in ("captions", "references", "image_info")]
         places = product(patterns, (self.root, self.root / "annotations"))
         return next(chain.from_iterable(place.glob(pattern) for pattern, place in places), None)
 

@@ -41,11 +41,9 @@ class OpenImagesDataModule(CaptionDataModule):
             self.folder.download(_SUBSETS[split], self.max_photos if self.needs_photos(split) else 0, self.mirror)
 
     def read(self, split: Split) -> Records:
-        return (
-            Records()
-            if split == "train"
-            else self.folder.records(_SUBSETS[split], self.max_photos, self.needs_photos(split))
-        )
+        if split == "train":
+            return Records()
+        return self.folder.records(_SUBSETS[split], self.max_photos, self.needs_photos(split))
 
     def check(self, stage: str) -> None:
         warn_if_only_coco(self.detected_classes)

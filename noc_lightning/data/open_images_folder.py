@@ -9,8 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import say, warn
+from noc_lightning.core import FormatError, say, warn
 from noc_lightning.data.formats.open_images import read_class_names, read_labels, read_parents, read_rotations
 from noc_lightning.data.indexes import kept_table
 from noc_lightning.data.records import Records
@@ -92,10 +91,8 @@ class OpenImagesFolder:
             names = on_disk.take(pc.index_in(table["id"], pc.replace_substring_regex(on_disk, r"\.[^.]*$", "")))
             if names.null_count:
                 if subset != "train" or most is None:
-                    say(
-                        f"{len(table) - names.null_count:,} of the {len(table):,} labelled Open Images "
-                        f"{subset} photos are in {folder}."
-                    )
+                    present = len(table) - names.null_count
+                    say(f"{present:,} of the {len(table):,} labelled Open Images {subset} photos are in {folder}.")
                 table, names = table.filter(names.is_valid()), names.drop_null()
         table, names = table.slice(0, most), names[:most]
         paths = pc.binary_join_element_wise(str(folder), names, os.sep)
@@ -125,11 +122,8 @@ class OpenImagesFolder:
         )
         if most != 0 and (table := self.index(subset)) is not None:
             folder, ids = self._photo_folder(subset), table["id"][:most].to_pylist()
-            urls = {
-                folder / f"{name}.jpg": mirrored(f"{_PHOTOS}/{subset}/{name}.jpg", mirror)
-                for name in ids
-                if name.isalnum()
-            }
+            plain = [name for name in ids if name.isalnum()]
+            urls = {folder / f"{name}.jpg": mirrored(f"{_PHOTOS}/{subset}/{name}.jpg", mirror) for name in plain}
             download_photos(urls, _TYPICAL_PHOTO_BYTES)
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from noc_lightning.core.errors import PhotoError
-from noc_lightning.core.messages import slow_work
+from noc_lightning.core import PhotoError, slow_work
 from noc_lightning.core.ranks import gather, my_share
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import KEY, STORE_VERSION, Index, digest, positions_among, stamp_of

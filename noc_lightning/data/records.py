@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from noc_lightning.core.errors import PhotoError
-from noc_lightning.core.messages import say
+from noc_lightning.core import PhotoError, say
 from noc_lightning.files.fields import PhotoId
 from noc_lightning.photos.loading import decode_photo
 

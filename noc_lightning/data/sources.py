@@ -1,20 +1,19 @@
 """Records joined with their features, wherever those come from."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from noc_lightning.data.extraction import Entry, Work, detections_of, features_of
+from noc_lightning.data.formats.region_features import RegionFiles
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import Table
 from noc_lightning.data.vision import Features
 from noc_lightning.photos.detections import Detections
 
-
-class Entries(Protocol):
-    def __call__(self, position: int, record: Record) -> Entry: ...
+Entries = Callable[[int, Record], Entry]
+"""The entry of a record, given its position among all."""
 
 
 @dataclass(frozen=True)
@@ -37,34 +36,17 @@ class Live:
 
 
 @dataclass(frozen=True)
-class FromEntries:
-    entries: Entries
-
-    def __call__(self, position: int, record: Record) -> Features:
-        return features_of(self.entries(position, record))
-
-
-@dataclass(frozen=True)
-class FromTokens:
-    """An image tower's vectors, with the detections if they are wanted."""
-
-    tokens: Entries
-    detections: Entries | None
-
-    def __call__(self, position: int, record: Record) -> Features:
-        tokens = self.tokens(position, record)["tokens"]
-        found = detections_of(self.detections(position, record)) if self.detections else Detections()
-        return Features.of_tokens(tokens, found)
-
-
-@dataclass(frozen=True)
 class Photos:
-    """The records at `usable`, each with its features."""
+    """The records at `usable`, each with its features.
+
+    Attributes:
+        entries: `regions`, unless they come from `files`; or `tokens` and perhaps `detections`. The rest are vectors.
+    """
 
     records: Records
-    usable: Sequence[int] | np.ndarray
-    features: Callable[[int, Record], Features]
-    vectors: Mapping[str, Entries] = field(default_factory=dict)
+    usable: np.ndarray
+    entries: Mapping[str, Entries]
+    files: RegionFiles | None
 
     def __len__(self) -> int:
         return len(self.usable)
@@ -72,5 +54,10 @@ class Photos:
     def __getitem__(self, index: int) -> tuple[Record, Features]:
         position = int(self.usable[index])
         record = self.records[position]
-        vectors = {name: entries(position, record)["vector"] for name, entries in self.vectors.items()}
-        return record, replace(self.features(position, record), vectors=vectors)
+        read = {name: entries(position, record) for name, entries in self.entries.items()}
+        if "tokens" in read:
+            found = detections_of(read.pop("detections")) if "detections" in read else Detections()
+            features = Features.of_tokens(read.pop("tokens")["tokens"], found)
+        else:
+            features = self.files(position, record) if self.files else features_of(read.pop("regions"))
+        return record, replace(features, vectors={name: entry["vector"] for name, entry in read.items()})

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.files.atomic import write_json
 
 STORE_VERSION = 1

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.limits import MAX_CONSTRAINTS
+from noc_lightning.core import MAX_CONSTRAINTS, InputError
 from noc_lightning.decoding.automaton import NEW_WORD, SAME_WORD, Automaton, Constraint, build_automaton, tokens_of
 from noc_lightning.decoding.stepper import CHECK_EVERY, Alphabet, Hypothesis, Stepper
 
@@ -54,20 +53,13 @@ def beam_search(
     for photo, automaton in enumerate(automata):
         groups[len(automaton.bank_depths)].append(photo)
     captions: dict[int, Hypothesis] = {}
+    ahead = max_length if look_ahead is None else look_ahead
     for banks, members in groups.items():
         at_once = max(1, _MOST_HYPOTHESES // (banks * beam_size))
         for group in (members[start : start + at_once] for start in range(0, len(members), at_once)):
             stepper = step if len(group) == photos else step.select(torch.tensor(group, device=alphabet.banned.device))
-            found = _search(
-                stepper,
-                [automata[i] for i in group],
-                [needed[i] for i in group],
-                alphabet,
-                max_length,
-                beam_size,
-                length_penalty,
-                max_length if look_ahead is None else look_ahead,
-            )
+            own = [automata[i] for i in group], [needed[i] for i in group]
+            found = _search(stepper, *own, alphabet, max_length, beam_size, length_penalty, ahead)
             captions.update(zip(group, found, strict=True))
     return [captions[photo] for photo in range(photos)]
 
@@ -148,9 +140,8 @@ def _search(
 
         if length % CHECK_EVERY == 0:
             # A log-probability only falls, so this is the most that a live hypothesis can still score.
-            hope = scores.amax(dim=1) / max(
-                min(max_length, length + look_ahead) ** length_penalty, length**length_penalty
-            )
+            longest = min(max_length, length + look_ahead)
+            hope = scores.amax(dim=1) / max(longest**length_penalty, length**length_penalty)
             going = (hope > best_scores).nonzero()[:, 0]
             if not len(going):
                 break

@@ -32,6 +32,5 @@ class RepeatPenalty:
             self.written = self.written[torch.arange(len(parents), device=parents.device)[:, None], parents]
 
     def select(self, photos: Tensor) -> Self:
-        return replace(
-            self, step=self.step.select(photos), written=None if self.written is None else self.written[photos]
-        )
+        written = None if self.written is None else self.written[photos]
+        return replace(self, step=self.step.select(photos), written=written)

@@ -1,4 +1,4 @@
-"""What a drafter is."""
+"""What a drafter is, and the simplest one: text that was written elsewhere."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -56,3 +56,17 @@ class Drafter:
     def judge(self, photo: Photo) -> Judge | None:
         """A function from some sentences to their log-probabilities. It helps revision to choose a name's place."""
         return None
+
+
+class GivenText(Drafter):
+    """Takes each photo's own `text`. It is someone's wording, so a name that has no place in it is not added.
+
+    Args:
+        judged_by: The drafter that would otherwise have written.
+    """
+
+    def __init__(self, judged_by: Drafter) -> None:
+        self.judged_by = judged_by
+
+    def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> list[Draft]:
+        return [Draft(photo.text or "", self.judged_by.judge(photo), may_grow=False) for photo in photos]

@@ -13,8 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 from tqdm import tqdm
 
-from noc_lightning.core.errors import DownloadError, FormatError, first_line
-from noc_lightning.core.messages import say, warn
+from noc_lightning.core import DownloadError, FormatError, first_line, say, warn
 
 _TIMEOUT_SECONDS = 60
 _CHUNK_BYTES = 1 << 20

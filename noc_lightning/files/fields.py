@@ -4,8 +4,7 @@ import math
 import re
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.limits import MAX_CAPTION_CHARACTERS, MAX_NAME_CHARACTERS
+from noc_lightning.core import MAX_CAPTION_CHARACTERS, MAX_NAME_CHARACTERS, FormatError
 from noc_lightning.files.printed_lists import printed_list
 from noc_lightning.files.tables import simplify_title
 from noc_lightning.files.text import PathLike

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError, InputError
+from noc_lightning.core import FormatError, InputError
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.files.text import PathLike, read_json
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core import FormatError, first_line
 from noc_lightning.files.tables import Columns, find_header, missing_header, positions_of, rows_under
 from noc_lightning.files.text import read_json, read_json_lines, read_text, reading
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.files.text import PathLike, read_text
+from noc_lightning.core import FormatError
+from noc_lightning.files.text import PathLike
 
 Columns = Mapping[str, Sequence[str]]
 """Our name for each column, and the titles that people give it."""
@@ -74,15 +74,6 @@ def find_header(
 def missing_header(path: PathLike, columns: Columns, required: Collection[str]) -> FormatError:
     wanted = " and ".join(f"{columns[name][0]!r}" for name in required)
     return FormatError(path, f"found no header line with the columns {wanted}. Add one as the first line.")
-
-
-def read_table(path: PathLike, columns: Columns, required: Collection[str]) -> list[tuple[int, dict[str, str]]]:
-    """Each row's line number and its cells by our column names. Absent cells are empty."""
-    text = read_text(path)
-    header = find_header(text, path, columns, required)
-    if header is None:
-        raise missing_header(path, columns, required)
-    return rows_under(header, text, path, columns)
 
 
 def rows_under(header: Header, text: str, path: PathLike, columns: Columns) -> list[tuple[int, dict[str, str]]]:

@@ -11,7 +11,7 @@ from typing import Any
 import chardet
 import yaml
 
-from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core import FormatError, first_line
 
 PathLike = str | os.PathLike[str]
 

@@ -12,7 +12,7 @@ from noc_lightning.finding.finder import Finder, Queries
 from noc_lightning.finding.name_vectors import PROMPT
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.finding.views import Views
-from noc_lightning.networks.frozen import fetching, load_processor
+from noc_lightning.networks.frozen import from_hub
 from noc_lightning.photos.detections import Detections
 
 _PHOTOS_AT_ONCE_ON_GPU = 8
@@ -29,16 +29,11 @@ class OwlFinder(Finder):
         self.name = name
 
     def load(self) -> nn.Module:
-        from transformers import AutoModelForZeroShotObjectDetection
-
-        with fetching(self.name):
-            return AutoModelForZeroShotObjectDetection.from_pretrained(
-                self.name, trust_remote_code=False, dtype=torch.float32
-            )
+        return from_hub("AutoModelForZeroShotObjectDetection", self.name)
 
     @cached_property
     def processor(self) -> Any:
-        return load_processor(self.name)
+        return from_hub("AutoProcessor", self.name)
 
     def fetch(self) -> None:
         self.network, self.processor  # noqa: B018

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from noc_lightning.core.limits import MAX_CONSTRAINTS
+from noc_lightning.core import MAX_CONSTRAINTS
 from noc_lightning.finding.finder import finding_in_box
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.settings import FINDING

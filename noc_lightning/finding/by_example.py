@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from noc_lightning.core.messages import warn
+from noc_lightning.core import warn
 from noc_lightning.finding.example_vectors import ExampleVectors
 from noc_lightning.finding.findings import RUNNERS_UP, Finding
 from noc_lightning.finding.name_vectors import NameVectors
@@ -68,9 +68,8 @@ class TaughtObjects:
         if len(self._counter_examples) and (self._counter_examples @ whitened).max() > nearness[0]:
             return None
         first, *others = (self._finding(row, box, view) for row in rows)
-        close = [
-            self.objects[row] for row, near in zip(rows, nearness, strict=True) if nearness[0] - near < FINDING.tie
-        ]
+        gaps = [nearness[0] - near for near in nearness]
+        close = [self.objects[row] for row, gap in zip(rows, gaps, strict=True) if gap < FINDING.tie]
         return replace(first, tied=close if len(close) > 1 else (), runners_up=others, rank=first.score + nearness[0])
 
     def _finding(self, row: int, box: np.ndarray, view: Tensor) -> Finding:
@@ -93,9 +92,6 @@ def _completed(item: ObjectName, mean_example: Tensor, name_vectors: NameVectors
     threshold = FINDING.living_example_threshold if is_alive else FINDING.example_threshold
     if len(item.examples) == 1:
         threshold -= FINDING.lower_for_one_example
-    return replace(
-        item,
-        stands_for=kind,
-        individual=(is_alive and item.name[0].isupper()) if item.individual is None else item.individual,
-        threshold=threshold if item.threshold is None else item.threshold,
-    )
+    individual = (is_alive and item.name[0].isupper()) if item.individual is None else item.individual
+    threshold = threshold if item.threshold is None else item.threshold
+    return replace(item, stands_for=kind, individual=individual, threshold=threshold)

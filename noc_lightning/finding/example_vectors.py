@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.files.text import reading
 from noc_lightning.finding.proposer import Proposer
 from noc_lightning.finding.settings import FINDING

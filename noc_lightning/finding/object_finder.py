@@ -5,9 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from noc_lightning.core.defaults import DEFAULT_DETECTOR, DEFAULT_FINDER
-from noc_lightning.core.errors import DownloadError, InputError
-from noc_lightning.core.messages import warn
+from noc_lightning.core import DEFAULT_DETECTOR, DEFAULT_FINDER, DownloadError, InputError, warn
 from noc_lightning.files.text import PathLike
 from noc_lightning.finding import choosing
 from noc_lightning.finding.by_detection import known_objects, sure_detections

@@ -4,13 +4,13 @@ from functools import cached_property
 
 from PIL import Image
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.finding.by_boxes import OwlFinder
 from noc_lightning.finding.by_name import ScoringFinder
 from noc_lightning.finding.finder import Finder, Queries
 from noc_lightning.finding.views import Views
 from noc_lightning.networks.detectors import Detector
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.frozen import from_hub
 from noc_lightning.networks.image_text import TransformersClip
 from noc_lightning.photos.detections import Detections
 from noc_lightning.text.catalog import built_in_list, is_too_broad
@@ -18,10 +18,7 @@ from noc_lightning.text.catalog import built_in_list, is_too_broad
 
 def finder_named(name: str) -> Finder:
     """The kind of finder that fits the model."""
-    from transformers import AutoConfig
-
-    with fetching(name):
-        kind = AutoConfig.from_pretrained(name, trust_remote_code=False).model_type
+    kind = from_hub("AutoConfig", name).model_type
     return OwlFinder(name) if kind in ("owlv2", "owlvit") else ScoringFinder(TransformersClip(name))
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noc_lightning.core.cache import cache_folder
-from noc_lightning.core.messages import progress
+from noc_lightning.core import cache_folder, progress
 from noc_lightning.files.atomic import replacing
 
 VERSION = 1

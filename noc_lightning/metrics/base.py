@@ -15,7 +15,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.metrics.ngrams import Overlap, ReferenceIndex
 from noc_lightning.text.tokenizer import tokenize
 
@@ -98,17 +98,10 @@ class CaptionMetric(Metric):
             raise InputError('Pass a list of captions and a list for each of them: (["a dog"], [["a pup", "a dog"]]).')
         if any(given is not None and len(given) != len(captions) for given in (references, labels, ids)):
             raise InputError(f"There are {len(captions)} captions, but another number of references, labels or ids.")
-        lines = [
-            json.dumps(
-                [
-                    ids[i] if ids else None,
-                    caption,
-                    list(references[i]) if references else [],
-                    list(labels[i]) if labels else None,
-                ]
-            )
-            for i, caption in enumerate(captions)
-        ]
+        lines = []
+        for row, caption in enumerate(captions):
+            truth = list(references[row]) if references else [], list(labels[row]) if labels else None
+            lines.append(json.dumps([ids[row] if ids else None, caption, *truth]))
         content = bytearray("\n".join([*lines, "", ""]).encode())
         self.rows.append(torch.frombuffer(content, dtype=torch.uint8).to(self.device))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from noc_lightning.core.messages import warn
+from noc_lightning.core import warn
 from noc_lightning.metrics.base import CaptionMetric, Corpus, ratio
 from noc_lightning.metrics.ngrams import ORDERS, NGrams, Overlap, ReferenceIndex, starts_of_runs
 from noc_lightning.text.tokenizer import tokenize
@@ -76,9 +76,8 @@ class Cider(CaptionMetric):
         super().__init__(**kwargs)
         self.frequencies = None
         if frequencies_from is not None:
-            self.frequencies = DocumentFrequencies(
-                ReferenceIndex(list(map(tokenize, texts)) for texts in frequencies_from)
-            )
+            references = ReferenceIndex(list(map(tokenize, texts)) for texts in frequencies_from)
+            self.frequencies = DocumentFrequencies(references)
 
     def statistics(self, corpus: Corpus) -> np.ndarray:
         if self.frequencies is None and len(corpus.samples) == 1:

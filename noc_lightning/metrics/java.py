@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 
 
 class MetricUnavailableError(InputError):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.metrics.base import CaptionMetric, Corpus, ratio
 from noc_lightning.text.catalog import HELD_OUT_COCO
 from noc_lightning.text.word_rules import WordRule, benchmark_text, benchmark_words

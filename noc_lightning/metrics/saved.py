@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core import FormatError, first_line
 from noc_lightning.files.atomic import replacing
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.suite import Measured, Suite

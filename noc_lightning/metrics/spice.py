@@ -58,20 +58,15 @@ class Spice(CaptionMetric):
             {"image_id": number, "test": " ".join(caption), "refs": list(map(" ".join, references))}
             for number, (caption, references) in enumerate(zip(corpus.captions, corpus.references, strict=True))
         ]
-        options = [
-            "-Xmx8G",
-            "-XX:+IgnoreUnrecognizedVMOptions",
-            *(f"--add-opens=java.base/java.{p}=ALL-UNNAMED" for p in _OPENED),
-        ]
+        opened = [f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in _OPENED]
+        options = ["-Xmx8G", "-XX:+IgnoreUnrecognizedVMOptions", *opened]
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "in.json").write_text(json.dumps(photos))
             program = ["-cp", os.pathsep.join(map(str, jars)), _MAIN_CLASS, "in.json", "-out", "out.json", "-silent"]
             run_java([*options, *program], folder, self.time_limit)
             try:
-                scores = {
-                    row["image_id"]: row["scores"]["All"]["f"]
-                    for row in json.loads(Path(folder, "out.json").read_text())
-                }
+                rows = json.loads(Path(folder, "out.json").read_text())
+                scores = {row["image_id"]: row["scores"]["All"]["f"] for row in rows}
                 return np.array([[float(scores[number] or 0)] for number in range(len(photos))])
             except (OSError, ValueError, KeyError) as error:
                 raise MetricUnavailableError("its scorer did not answer for every photo") from error

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from noc_lightning import __version__
-from noc_lightning.core.messages import say
+from noc_lightning.core import say
 from noc_lightning.metrics.base import CaptionMetric, Corpus, Sample
 from noc_lightning.metrics.bleu import Bleu
 from noc_lightning.metrics.cider import Cider

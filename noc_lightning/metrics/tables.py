@@ -27,6 +27,5 @@ def percent(score: float) -> str:
 
 
 def print_scores(scores: Mapping[str, Mapping[str, float]], corner: str = "") -> None:
-    print_table(
-        {group: {name: percent(score) for name, score in values.items()} for group, values in scores.items()}, corner
-    )
+    columns = {group: {name: percent(score) for name, score in values.items()} for group, values in scores.items()}
+    print_table(columns, corner)

@@ -11,8 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import FormatError, InputError, a_few, warn
 from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.photos.folders import find_photos, is_photo_name, is_system_folder
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.limits import MAX_NAME_CHARACTERS
+from noc_lightning.core import MAX_NAME_CHARACTERS, InputError
 from noc_lightning.text import grammar
 from noc_lightning.text.inflections import head_words
 from noc_lightning.text.vocabulary import split_words

@@ -8,9 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError, InputError
-from noc_lightning.core.limits import MAX_OBJECT_NAMES
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import MAX_OBJECT_NAMES, FormatError, InputError, a_few, warn
 from noc_lightning.files import fields
 from noc_lightning.files.rows import rows_of_json
 from noc_lightning.files.tables import Header, find_header, rows_under, simplify_title
@@ -81,9 +79,8 @@ def _read_file(path: Path) -> list[ObjectName]:
     rows: list[tuple[int | None, dict[str, Any]]] = []
     if path.suffix.lower() == ".json":
         listed = fields.listed(parse_json(text, path), path, "the names")
-        table = rows_of_json(
-            [row if isinstance(row, dict) else {"name": row} for row in listed], path, _COLUMNS, ["name"]
-        )
+        mappings = [row if isinstance(row, dict) else {"name": row} for row in listed]
+        table = rows_of_json(mappings, path, _COLUMNS, ["name"])
         _check_titles(table.unread, path, None)
         rows = table.rows
     elif header := _header(text, path):
@@ -111,11 +108,8 @@ def _header(text: str, path: Path) -> Header | None:
     lines = text.split("\n")[: header.line]
     is_under_a_title = not "".join(lines[-1:]).strip(" \t,;") or re.match(r"(?i)sep=", lines[0])
     is_plain = simplify_title(header.titles[0]) in ("name", "names")
-    return (
-        header
-        if not listed_lines("\n".join(lines)) or (is_plain and (is_under_a_title or path.suffix != ".txt"))
-        else None
-    )
+    is_title = not listed_lines("\n".join(lines)) or (is_plain and (is_under_a_title or path.suffix != ".txt"))
+    return header if is_title else None
 
 
 def _check_titles(unread: Sequence[str], path: Path, line: int | None) -> None:

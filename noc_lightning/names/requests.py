@@ -3,10 +3,7 @@
 import os
 from dataclasses import replace
 
-from noc_lightning.core.defaults import DEFAULT_FINDER
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.limits import MAX_CONSTRAINTS
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import DEFAULT_FINDER, MAX_CONSTRAINTS, InputError, a_few, warn
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.names.reading import Names, built_in_name, read_names
 from noc_lightning.names.thresholds import read_thresholds, thresholds_path

@@ -5,8 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from noc_lightning.core.cache import cache_folder
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError, cache_folder
 from noc_lightning.files import fields
 from noc_lightning.files.atomic import check_writable, write_json
 from noc_lightning.files.text import PathLike, read_json

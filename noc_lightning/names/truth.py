@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, say
+from noc_lightning.core import FormatError, a_few, say
 from noc_lightning.files import fields
 from noc_lightning.files.rows import read_rows
 from noc_lightning.names.object_name import name_key

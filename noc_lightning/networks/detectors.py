@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from noc_lightning.core.parts import Spec
 from noc_lightning.networks.folding import fold_batch_norms, probe_pixels
-from noc_lightning.networks.frozen import Frozen, fetching
+from noc_lightning.networks.frozen import Frozen, fetching, from_hub
 from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.loading import stretched
 from noc_lightning.text.catalog import COCO_CLASSES, caption_name
 
 _CPU_PIXELS_A_PASS = 500_000  # larger passes fall out of the CPU's cache and get slower
@@ -53,7 +54,7 @@ class _NetworkDetector(Detector):
 
     def detect(self, photos: list[Image.Image]) -> list[Detections]:
         # A sliver would be resized to no height at all. Stretching it leaves its boxes' fractions alone.
-        photos = [_less_oblong(photo) for photo in photos]
+        photos = [stretched(photo, max(photo.size) // _MOST_OBLONG) for photo in photos]
         by_size = defaultdict(list)
         for index, photo in enumerate(photos):
             by_size[photo.size].append(index)
@@ -134,10 +135,7 @@ class TransformersDetector(_NetworkDetector):
 
     @cached_property
     def _stated_labels(self) -> dict[int, str]:
-        from transformers import AutoConfig
-
-        with fetching(self.name):
-            listed = AutoConfig.from_pretrained(self.name, trust_remote_code=False).id2label
+        listed = from_hub("AutoConfig", self.name).id2label
         return {int(number): caption_name(label) for number, label in sorted(listed.items()) if label != "N/A"}
 
     def fingerprint(self) -> Spec:
@@ -147,10 +145,7 @@ class TransformersDetector(_NetworkDetector):
 
     @cached_property
     def processor(self) -> Any:
-        from transformers import AutoImageProcessor
-
-        with fetching(self.name):
-            processor = AutoImageProcessor.from_pretrained(self.name, trust_remote_code=False)
+        processor = from_hub("AutoImageProcessor", self.name)
         if side := self.shortest_side:
             square = processor.size.get("height") is not None
             size = {"height": side, "width": side} if square else {"shortest_edge": side, "longest_edge": side * 5 // 3}
@@ -158,12 +153,7 @@ class TransformersDetector(_NetworkDetector):
         return processor
 
     def load(self) -> nn.Module:
-        from transformers import AutoModelForObjectDetection
-
-        with fetching(self.name):
-            network = AutoModelForObjectDetection.from_pretrained(
-                self.name, trust_remote_code=False, dtype=torch.float32
-            )
+        network = from_hub("AutoModelForObjectDetection", self.name)
         probe = probe_pixels(self.processor.size.get("height") or 256)
         fold_batch_norms(network.eval(), lambda: network(pixel_values=probe).logits)
         return network.to(memory_format=torch.channels_last)
@@ -176,8 +166,3 @@ class TransformersDetector(_NetworkDetector):
         outputs = self.network(pixel_values=pixels.to(self.device, memory_format=torch.channels_last))
         sizes = [(photo.height, photo.width) for photo in photos]
         return self.processor.post_process_object_detection(outputs, threshold=0.01, target_sizes=sizes)
-
-
-def _less_oblong(photo: Image.Image) -> Image.Image:
-    least = max(photo.size) // _MOST_OBLONG
-    return photo if min(photo.size) >= least else photo.resize((max(photo.width, least), max(photo.height, least)))

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from noc_lightning.core.errors import InputError, first_line
+from noc_lightning.core import InputError, first_line
 
 Device = torch.device | str
 

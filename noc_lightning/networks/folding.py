@@ -23,9 +23,8 @@ def fold_batch_norms(network: nn.Module, probe: Callable[[], Tensor]) -> None:
         elif inputs[0] is latest[1]:
             pairs[name] = latest[0]
 
-    watched = [
-        (name, layer) for name, layer in network.named_modules() if type(layer) is nn.Conv2d or _is_plain_norm(layer)
-    ]
+    layers = network.named_modules()
+    watched = [(name, layer) for name, layer in layers if type(layer) is nn.Conv2d or _is_plain_norm(layer)]
     if not any(_is_plain_norm(layer) for _, layer in watched):
         return
     hooks = [layer.register_forward_hook(lambda *call, name=name: watch(name, *call)) for name, layer in watched]

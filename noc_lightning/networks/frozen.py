@@ -11,7 +11,7 @@ from urllib.error import URLError
 import torch
 from torch import nn
 
-from noc_lightning.core.errors import DownloadError, InputError, ModelError, first_line
+from noc_lightning.core import DownloadError, InputError, ModelError, first_line
 from noc_lightning.core.parts import Part, Spec
 from noc_lightning.networks.fingerprints import fingerprint
 from noc_lightning.networks.linear import speed_up_linear_layers
@@ -104,9 +104,10 @@ class Frozen(Part):
         return torch.autocast("cuda" if on_gpu else "cpu", enabled=on_gpu)
 
 
-def load_processor(name: str) -> Any:
-    """What turns pictures and text into a transformers model's inputs."""
-    from transformers import AutoProcessor
+def from_hub(auto_class: str, name: str) -> Any:
+    """What one of transformers' `Auto...` classes loads, in single precision, and with none of the model's own code."""
+    import transformers
 
+    precision = {"dtype": torch.float32} if auto_class.startswith("AutoModel") else {}
     with fetching(name):
-        return AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **precision)

@@ -9,8 +9,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.networks.frozen import Frozen, fetching, load_processor
+from noc_lightning.core import InputError
+from noc_lightning.networks.frozen import Frozen, from_hub
 
 
 class ImageTextModel(Frozen):
@@ -54,19 +54,14 @@ class TransformersClip(ImageTextModel):
         self.name = name
 
     def load(self) -> nn.Module:
-        from transformers import AutoModel
-
-        with fetching(self.name):
-            network = AutoModel.from_pretrained(self.name, trust_remote_code=False, dtype=torch.float32)
+        network = from_hub("AutoModel", self.name)
         if not hasattr(network, "get_text_features"):
-            raise InputError(
-                f"{self.name} is a {type(network).__name__}, not an image-text model such as CLIP or SigLIP."
-            )
+            raise InputError(f"{self.name} is a {type(network).__name__}, not an image-text model such as CLIP.")
         return network
 
     @cached_property
     def processor(self) -> Any:
-        return load_processor(self.name)
+        return from_hub("AutoProcessor", self.name)
 
     def fetch(self) -> None:
         self.network, self.processor  # noqa: B018

@@ -4,12 +4,11 @@ import inspect
 import math
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from noc_lightning.core.errors import ModelError
+from noc_lightning.core import ModelError
 from noc_lightning.networks.encoders import Encoder
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.frozen import from_hub
 
 
 class TransformersEncoder(Encoder):
@@ -29,17 +28,12 @@ class TransformersEncoder(Encoder):
         self.name, self._size = name, size
 
     def load(self) -> nn.Module:
-        from transformers import AutoImageProcessor, AutoModel
-
-        with fetching(self.name):
-            whole = AutoModel.from_pretrained(self.name, trust_remote_code=False, dtype=torch.float32)
-            network = getattr(whole, "vision_model", whole)
-            arguments = inspect.signature(network.forward).parameters
-            if "pixel_values" not in arguments or {"input_ids", "spatial_shapes", "decoder_inputs_embeds"} & {
-                *arguments
-            }:
-                raise ModelError(f"{self.name} is a {type(whole).__name__}, which is no encoder of square pictures.")
-            images = AutoImageProcessor.from_pretrained(self.name, trust_remote_code=False)
+        whole = from_hub("AutoModel", self.name)
+        network = getattr(whole, "vision_model", whole)
+        arguments = inspect.signature(network.forward).parameters.keys()
+        if "pixel_values" not in arguments or arguments & {"input_ids", "spatial_shapes", "decoder_inputs_embeds"}:
+            raise ModelError(f"{self.name} is a {type(whole).__name__}, which is no encoder of square pictures.")
+        images = from_hub("AutoImageProcessor", self.name)
         sides = dict(images.crop_size if getattr(images, "do_center_crop", False) else images.size)
         own_size = sides.get("height") or sides["shortest_edge"]
         self.size, self.mean, self.std = self._size or own_size, tuple(images.image_mean), tuple(images.image_std)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from noc_lightning.networks.frozen import Frozen, fetching
+from noc_lightning.networks.frozen import Frozen, from_hub
 
 
 class Paraphraser(Frozen):
@@ -21,17 +21,11 @@ class Paraphraser(Frozen):
         self.name = name
 
     def load(self) -> nn.Module:
-        from transformers import AutoModelForMaskedLM
-
-        with fetching(self.name):
-            return AutoModelForMaskedLM.from_pretrained(self.name, trust_remote_code=False, dtype=torch.float32)
+        return from_hub("AutoModelForMaskedLM", self.name)
 
     @cached_property
     def tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        with fetching(self.name):
-            return AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
+        return from_hub("AutoTokenizer", self.name)
 
     @cached_property
     def _no_word(self) -> Tensor:

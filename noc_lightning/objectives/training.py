@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import warn
+from noc_lightning.core import InputError, warn
 from noc_lightning.data.features import PhotoNeeds
 from noc_lightning.data.records import TRAINING, Split
 from noc_lightning.networks.image_text import ImageTextModel

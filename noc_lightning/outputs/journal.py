@@ -22,9 +22,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, say
-from noc_lightning.files.atomic import naming_failures, replacing
+from noc_lightning.core import FormatError, a_few, say
+from noc_lightning.files.atomic import naming_failures, write_text
 from noc_lightning.files.outputs import is_row_with
 from noc_lightning.files.text import decode, parse_json, reading
 from noc_lightning.outputs.rows import FURTHER_KEYS, ROW_KEYS, Rows
@@ -124,10 +123,8 @@ class Journal:
             finally:
                 file.close()
                 if self._replaced:
-                    with replacing(self.path) as draft, draft.open("w", encoding="utf-8") as kept:
-                        kept.writelines(
-                            f"{json.dumps(r)}\n" for n, r in enumerate(self._rows) if n not in self._replaced
-                        )
+                    kept = (row for number, row in enumerate(self._rows) if number not in self._replaced)
+                    write_text(self.path, "".join(f"{json.dumps(row)}\n" for row in kept))
 
     def _append(self, file: Any, rows: Rows) -> None:
         made = {photo: self._made(photo) for photo in {row["file"] for row in rows}}

@@ -16,8 +16,7 @@ from markupsafe import Markup
 
 from noc_lightning.captioning.card import Card, templates
 from noc_lightning.captioning.result import Result
-from noc_lightning.core.errors import PhotoError
-from noc_lightning.core.messages import say
+from noc_lightning.core import PhotoError, say
 from noc_lightning.files.atomic import replacing, write_text
 from noc_lightning.files.outputs import check_output
 from noc_lightning.files.text import read_text
@@ -99,17 +98,14 @@ class ReportWriter:
         number, file = self._pages + 1, page_file(self.path, self._pages + 1)
         check_output(file, is_a_page, advice="Choose another --report.")
         counts = _by_count(Counter(chain.from_iterable(map(_names, self._cards))))
-        page = (
-            templates()
-            .get_template("outputs/report.html")
-            .render(
-                counts=[] if [name for name, _ in counts] == [_NO_NAME] else counts,
-                cards=self._cards,
-                no_name=_NO_NAME,
-                title=self.title,
-                navigation=Markup(self._navigation(number, has_next=False)),
-                listing=Markup(as_comment([(_key(card.file, card.text), _names(card)) for card in self._cards])),
-            )
+        template = templates().get_template("outputs/report.html")
+        page = template.render(
+            counts=[] if [name for name, _ in counts] == [_NO_NAME] else counts,
+            cards=self._cards,
+            no_name=_NO_NAME,
+            title=self.title,
+            navigation=Markup(self._navigation(number, has_next=False)),
+            listing=Markup(as_comment([(_key(card.file, card.text), _names(card)) for card in self._cards])),
         )
         self._written[number] = file if self.is_resumable else self._drafts.enter_context(replacing(file))
         write_text(self._written[number], page)

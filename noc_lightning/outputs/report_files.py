@@ -4,11 +4,11 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from itertools import count, takewhile
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.files.outputs import check_output, first_bytes, may_replace
 from noc_lightning.files.text import read_text
 
@@ -39,12 +39,9 @@ def check_report(path: Path, photos: int, inputs: Mapping[str, Any] | None = Non
 
 def earlier_pages(path: Path) -> list[Path]:
     """Those that follow from the first. `out-2.html` may be a report of its own, to which the first has no link."""
-    files = takewhile(
-        lambda file: file.exists() and may_replace(file, is_a_page), (page_file(path, n) for n in count(1))
-    )
     pages: list[Path] = []
-    for file in files:
-        if pages and '">next</a>' not in read_text(pages[-1]):
+    for file in (page_file(path, number) for number in count(1)):
+        if not (file.exists() and may_replace(file, is_a_page)) or (pages and '">next</a>' not in read_text(pages[-1])):
             break
         pages.append(file)
     return pages

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
 
-from noc_lightning.core.cache import cache_folder
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError, cache_folder
 from noc_lightning.files.atomic import check_writable, write_text
 from noc_lightning.files.outputs import is_among
 

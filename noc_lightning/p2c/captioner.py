@@ -62,9 +62,8 @@ class BertCaptioner(nn.Module):
         self.output = nn.Embedding(shape.vocabulary, shape.width) if shape.is_untied else None
 
     def embed(self, tokens: Tensor, positions: Tensor, segment: int = 0) -> Tensor:
-        return self.dropout(
-            self.embedding_norm(self.words(tokens) + self.positions(positions) + self.segments.weight[segment])
-        )
+        embedded = self.words(tokens) + self.positions(positions) + self.segments.weight[segment]
+        return self.dropout(self.embedding_norm(embedded))
 
     def output_layer(self, pieces: Tensor | None) -> tuple[Tensor, Tensor]:
         """Weight and bias for these word pieces, or for all."""
@@ -129,12 +128,10 @@ class BertCaptioner(nn.Module):
     ) -> Tensor:
         """All captions of a photo share one row of the grid, and so one copy of its context."""
         layout = self._layout(photos, len(context.present))
-        owner, position, query = layout.spread(
-            self._tensor(np.stack([owners + 1, positions, is_query], axis=1))
-        ).unbind(2)
-        earlier_word = (
-            (owner[:, :, None] == owner[:, None]) & (position[:, None] < position[:, :, None]) & (query[:, None] == 0)
-        )
+        facts = self._tensor(np.stack([owners + 1, positions, is_query], axis=1))
+        owner, position, query = layout.spread(facts).unbind(2)
+        same_caption = owner[:, :, None] == owner[:, None]
+        earlier_word = same_caption & (position[:, None] < position[:, :, None]) & (query[:, None] == 0)
         itself = torch.eye(layout.slots, dtype=torch.bool, device=owner.device)
         visible = torch.cat([context.present[:, None].expand(-1, layout.slots, -1), earlier_word | itself], dim=2)
         hidden = self.embed(self._tensor(tokens), self._tensor(positions))
@@ -165,9 +162,8 @@ class BertCaptioner(nn.Module):
                     break
                 hidden, layout = hidden.index_select(0, read), layout._replace(places=layout.places[read])
             keys_values = kept[-1] if context is None else torch.cat([context.keys_values[number], kept[-1]], dim=1)
-            hidden = layer.finish(
-                hidden, layout.pack(layer.attend(layout.spread(layer.query(hidden)), keys_values, visible))
-            )
+            mixed = layer.attend(layout.spread(layer.query(hidden)), keys_values, visible)
+            hidden = layer.finish(hidden, layout.pack(mixed))
         return hidden, kept
 
     def _layout(self, photo_of_token: np.ndarray, photos: int) -> Layout:

@@ -65,10 +65,8 @@ class Layer(nn.Module):
         super().__init__()
         self.heads = shape.heads
         self.query, self.key_value = nn.Linear(shape.width, shape.width), nn.Linear(shape.width, 2 * shape.width)
-        self.attended, self.attended_norm = (
-            nn.Linear(shape.width, shape.width),
-            nn.LayerNorm(shape.width, shape.norm_epsilon),
-        )
+        self.attended = nn.Linear(shape.width, shape.width)
+        self.attended_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.up, self.down = nn.Linear(shape.width, shape.inner_width), nn.Linear(shape.inner_width, shape.width)
         self.norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.dropout = Dropout(dropout)

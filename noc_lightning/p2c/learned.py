@@ -33,13 +33,8 @@ def learn(
     if not all_pieces:
         pieces = WordPieces(tokenizer)
         output_pieces = sorted({pieces.end, pieces.unknown, *pieces.encode(" ".join([*words, *class_words(data)]))})
-    return P2CLearned(
-        **LearnedWords.fields_from(data),
-        caption_words=words,
-        shape=shape,
-        tokenizer=tokenizer,
-        output_pieces=output_pieces,
-    )
+    known = LearnedWords.fields_from(data)
+    return P2CLearned(**known, caption_words=words, shape=shape, tokenizer=tokenizer, output_pieces=output_pieces)
 
 
 def class_words(data: CaptionDataModule) -> list[str]:

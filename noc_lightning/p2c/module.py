@@ -5,9 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from noc_lightning.core.errors import CheckpointError, InputError
-from noc_lightning.core.limits import MAX_CONSTRAINTS
-from noc_lightning.core.messages import warn
+from noc_lightning.core import MAX_CONSTRAINTS, CheckpointError, InputError, warn
 from noc_lightning.core.specs import matches
 from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
@@ -109,9 +107,8 @@ class P2CModule(ObjectivesModule):
         all_pieces = self.output_words == "all"
         before = self.read_stage_before(may_differ=["output_words", "whole_photo_region"])
         if before is None:
-            shape, tokenizer, weights = read_bert(
-                str(data.locate(self.bert)), None if self.oscar_weights else self.layers
-            )
+            layers = None if self.oscar_weights else self.layers
+            shape, tokenizer, weights = read_bert(str(data.locate(self.bert)), layers)
             if self.oscar_weights:
                 shape, weights = read_oscar(Path(self.oscar_weights), shape, self.layers)
             self.build(learn(data, asdict(shape), tokenizer, [], all_pieces))

@@ -8,17 +8,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from noc_lightning.core.errors import CheckpointError, first_line
+from noc_lightning.core import CheckpointError, first_line
 from noc_lightning.files.text import read_json, reading
 from noc_lightning.p2c.layers import BertShape
 
 # In 2020 the head stood at the top level, had no bias, and had an output matrix of its own.
 _HEAD_OF_2020 = ("transform.", "decoder.")
-_WORDS, _OUTPUT, _BIAS = (
-    "bert.embeddings.word_embeddings.weight",
-    "cls.predictions.decoder.weight",
-    "cls.predictions.bias",
-)
+_WORDS = "bert.embeddings.word_embeddings.weight"
+_OUTPUT, _BIAS = "cls.predictions.decoder.weight", "cls.predictions.bias"
 _CONFIG_KEYS = {
     "vocabulary": "vocab_size",
     "width": "hidden_size",

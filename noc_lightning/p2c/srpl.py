@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from noc_lightning.core.errors import CheckpointError, InputError
+from noc_lightning.core import CheckpointError, InputError
 from noc_lightning.core.specs import matches
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.module import CaptionDataModule
@@ -62,12 +62,8 @@ class SrplModule(StoredModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.embedding_size, self.joint_size, self.margin, self.min_word_count = (
-            embedding_size,
-            joint_size,
-            margin,
-            min_word_count,
-        )
+        self.embedding_size, self.joint_size = embedding_size, joint_size
+        self.margin, self.min_word_count = margin, min_word_count
 
     def start(self, data: CaptionDataModule) -> None:
         if data.batch_sizes["train"] < 2:
@@ -101,9 +97,8 @@ class SrplModule(StoredModule):
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if any(batch.references):
             loss, recall = self._judge(batch)
-            self.log_dict(
-                {"val/loss": loss, "val/recall_in_batch": recall}, prog_bar=True, batch_size=len(batch), sync_dist=True
-            )
+            scores = {"val/loss": loss, "val/recall_in_batch": recall}
+            self.log_dict(scores, prog_bar=True, batch_size=len(batch), sync_dist=True)
 
     def _judge(self, batch: Batch) -> tuple[Tensor, Tensor]:
         rows, captions = batch.flat_references()

@@ -42,15 +42,8 @@ class BertStepper:
         pieces: Tensor | None = None,
         known: int | None = None,
     ) -> Self:
-        return cls(
-            network,
-            list(context.keys_values),
-            context.present[:, None],
-            max_length,
-            network.output_layer(pieces),
-            pieces,
-            known,
-        )
+        cache, visible = list(context.keys_values), context.present[:, None]
+        return cls(network, cache, visible, max_length, network.output_layer(pieces), pieces, known)
 
     def __call__(self, tokens: Tensor) -> Tensor:
         """Each hypothesis sends two tokens through the network: its last word, and a [MASK] after it."""
@@ -72,9 +65,8 @@ class BertStepper:
         if self.pieces is None:
             return logits.log_softmax(dim=2)
         scored = (logits - logits[..., : self.known].logsumexp(dim=2, keepdim=True)).clamp_(max=0)
-        return logits.new_full((photos, width, self.network.shape.vocabulary), -torch.inf).index_copy_(
-            2, self.pieces, scored
-        )
+        never = logits.new_full((photos, width, self.network.shape.vocabulary), -torch.inf)
+        return never.index_copy_(2, self.pieces, scored)
 
     def follow(self, parents: Tensor) -> None:
         self.visible = self.visible[torch.arange(len(parents), device=parents.device)[:, None], parents]

@@ -63,9 +63,8 @@ class Vivo(Loss):
             offset += len(tokens) + 1  # and [SEP]
         if not read:
             return None
-        log_probabilities = writer.log_probabilities(
-            writer.network.read_tags(writer.context_input(step.batch, inputs), read)
-        )
+        hidden = writer.network.read_tags(writer.context_input(step.batch, inputs), read)
+        log_probabilities = writer.log_probabilities(hidden)
         columns = writer.columns_of(targets)
         if self.hungarian:
             columns = hungarian_targets(log_probabilities, columns, counts)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from noc_lightning.core.errors import CheckpointError, InputError
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.core import CheckpointError, InputError
+from noc_lightning.networks.frozen import from_hub
 from noc_lightning.p2c.captioner import BertCaptioner
 from noc_lightning.p2c.layers import BertShape
 
@@ -35,24 +35,14 @@ _LAYER_NAMES = {
 
 def read_bert(name: str, layers: int | None) -> tuple[BertShape, str, dict[str, Tensor]]:
     """Its shape, cut to its first `layers`; its tokenizer as JSON; its weights."""
-    from transformers import AutoModelForMaskedLM, AutoTokenizer
-
-    with fetching(name):
-        model = AutoModelForMaskedLM.from_pretrained(name, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    model, tokenizer = from_hub("AutoModelForMaskedLM", name), from_hub("AutoTokenizer", name)
     config = model.config
     if config.model_type != "bert" or config.hidden_act != "gelu":
-        raise InputError(
-            f"{name} is a {config.model_type} model, and the captioner needs a BERT with GELU activations."
-        )
+        raise InputError(f"{name} is a {config.model_type} model, and the captioner needs a BERT with GELU.")
     if layers is not None and not 1 <= layers <= config.num_hidden_layers:
         raise InputError(f"model.layers must be from 1 to {config.num_hidden_layers} for {name}, not {layers}.")
-    sizes = (
-        config.hidden_size,
-        layers or config.num_hidden_layers,
-        config.num_attention_heads,
-        config.intermediate_size,
-    )
+    layers = layers or config.num_hidden_layers
+    sizes = config.hidden_size, layers, config.num_attention_heads, config.intermediate_size
     shape = BertShape(config.vocab_size, *sizes, config.max_position_embeddings, config.layer_norm_eps)
     return shape, tokenizer.backend_tokenizer.to_str(), model.state_dict()
 

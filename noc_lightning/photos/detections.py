@@ -82,9 +82,8 @@ class GivenDetections:
 
     def within(self, size: tuple[int, int]) -> Detections:
         found = self.detections
-        return (
-            Detections(found.names, found.scores, found.boxes / ((self.frame or size) * 2)) if self.in_pixels else found
-        )
+        boxes = found.boxes / ((self.frame or size) * 2) if self.in_pixels else found.boxes
+        return Detections(found.names, found.scores, boxes)
 
     def joined(self, other: "GivenDetections") -> "GivenDetections":
         """With those of another row for the same photo, the best first."""

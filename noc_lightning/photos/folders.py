@@ -5,7 +5,7 @@ import re
 from collections import defaultdict, deque
 from pathlib import Path
 
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import a_few, warn
 
 PHOTO_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .avif .heic .heif .hif".split())
 

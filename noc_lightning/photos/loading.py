@@ -9,8 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from noc_lightning.core.errors import InputError, PhotoError, first_line
-from noc_lightning.core.limits import MAX_PIXELS
+from noc_lightning.core import MAX_PIXELS, InputError, PhotoError, first_line
 from noc_lightning.photos.colours import as_srgb
 
 PhotoLike = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
@@ -98,6 +97,12 @@ def _open(file: BinaryIO) -> Image.Image:
 def full_size(image: Image.Image) -> tuple[int, int]:
     """The upright width and height before `load_photo` scaled it down: the frame of boxes given in pixels."""
     return image.info.get("full_size", image.size)
+
+
+def stretched(image: Image.Image, least_side: int) -> Image.Image:
+    """For networks that cannot take a sliver."""
+    size = max(image.width, least_side), max(image.height, least_side)
+    return image if size == image.size else image.resize(size)
 
 
 def _as_seen(image: Image.Image, rotation: int) -> Image.Image:

@@ -14,8 +14,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few
+from noc_lightning.core import FormatError, a_few
 from noc_lightning.files.fields import id_key
 from noc_lightning.files.text import as_text
 

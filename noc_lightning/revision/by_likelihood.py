@@ -155,9 +155,8 @@ def _choose(choices: list[_Candidate]) -> _Candidate | None:
 def _is_said_otherwise(candidate: _Candidate) -> bool:
     """The draft has a word for the same thing that fits the photo better: "kayak" for "canoe", "pug" for "dog"."""
     is_worse = (candidate.advantage or 0) < REVISION.disadvantage
-    return (
-        is_worse and not candidate.finding.required and (candidate.gain is None or candidate.gain > REVISION.near_tie)
-    )
+    reads_as_well = candidate.gain is None or candidate.gain > REVISION.near_tie
+    return is_worse and reads_as_well and not candidate.finding.required
 
 
 def _is_acceptable(candidate: _Candidate) -> bool:
@@ -170,7 +169,5 @@ def _is_acceptable(candidate: _Candidate) -> bool:
     if place is None:
         return gain is not None and gain > REVISION.worth_adding
     # The captioner finds any name unlikely that it does not know, so for a photo's subject the finder's word counts.
-    is_refined = finding.is_subject and advantage > (
-        REVISION.disadvantage if place.is_of_kind else REVISION.clear_advantage
-    )
-    return is_refined or (gain is not None and gain > REVISION.near_tie)
+    least_advantage = REVISION.disadvantage if place.is_of_kind else REVISION.clear_advantage
+    return (finding.is_subject and advantage > least_advantage) or (gain is not None and gain > REVISION.near_tie)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from noc_lightning.core.limits import MAX_NAME_CHARACTERS
+from noc_lightning.core import MAX_NAME_CHARACTERS
 from noc_lightning.names.mentions import Mentions
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.text import grammar

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from noc_lightning.core.errors import InputError, first_line
+from noc_lightning.core import InputError, first_line
 
 BUILT_IN = "pattern"
 _DETERMINERS = frozenset(["a", "an", "the", "his", "their", "its", "some"])

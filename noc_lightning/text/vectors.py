@@ -19,7 +19,7 @@ from filelock import FileLock
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from noc_lightning.core.errors import DownloadError, FormatError, first_line
+from noc_lightning.core import DownloadError, FormatError, first_line
 from noc_lightning.files.text import PathLike, encoding_of, reading
 from noc_lightning.text.vocabulary import split_words
 
@@ -170,11 +170,8 @@ def _read_text(path: Path, encoding: str) -> tuple[list[str], np.ndarray]:
             words.append(" ".join(cells[:-width]))
             rows.append(row.astype(np.float32))
     if not words or len(words) < promised:
-        raise FormatError(
-            path,
-            f"holds {len(words):,} word vectors"
-            + (f", not the {promised:,} that its header promises." if promised else "."),
-        )
+        short_of = f", not the {promised:,} that its header promises" if promised else ""
+        raise FormatError(path, f"holds {len(words):,} word vectors{short_of}.")
     return words, np.stack(rows)
 
 

@@ -4,9 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-WORD = re.compile(
-    r"{0}(?:['’-]{0})*".format(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
-)  # accents may be marks of their own
+_LETTERS = r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*"  # accents may be marks of their own
+WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*")
 
 
 def split_words(text: str) -> list[str]:
@@ -26,9 +25,8 @@ class Vocabulary:
 
     @classmethod
     def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
-        return cls(
-            sorted((word for word, count in counts.items() if count >= min_count), key=lambda w: (-counts[w], w))
-        )
+        common = [word for word, count in counts.items() if count >= min_count]
+        return cls(sorted(common, key=lambda word: (-counts[word], word)))
 
     def __len__(self) -> int:
         return len(self.words)

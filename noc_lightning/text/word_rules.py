@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.text import grammar
 from noc_lightning.text.inflections import inflections
 

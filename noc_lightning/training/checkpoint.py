@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from noc_lightning.core.errors import CheckpointError, InputError, first_line
+from noc_lightning.core import CheckpointError, InputError, first_line
 from noc_lightning.core.parts import Spec, plain
 from noc_lightning.core.specs import foreign_classes, matches
 from noc_lightning.data.module import CaptionDataModule

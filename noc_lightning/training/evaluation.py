@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from noc_lightning.captioning.caption import Caption
-from noc_lightning.core.messages import printable, say
+from noc_lightning.core import printable, say
 from noc_lightning.core.ranks import gather_batches
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Record
@@ -36,16 +36,11 @@ def gather(batches: list[Results]) -> Results:
 
 
 def samples_of(results: Results, before: bool = False) -> list[Sample]:
-    return [
-        Sample(
-            record.id,
-            (caption.trace.before or "") if before else caption.text,
-            record.captions,
-            record.labels,
-            record.domain,
-        )
-        for record, caption in results
-    ]
+    samples = []
+    for record, caption in results:
+        text = (caption.trace.before or "") if before else caption.text
+        samples.append(Sample(record.id, text, record.captions, record.labels, record.domain))
+    return samples
 
 
 def suite_for(data: CaptionDataModule, java: bool) -> Suite:
@@ -71,20 +66,15 @@ def examples(results: Results, count: int) -> str:
     """A few captions, those that revision or constraints changed first."""
     lines = []
     for record, caption in sorted(results, key=lambda result: not result[1].novel)[:count]:
-        before = caption.trace.before
-        lines.append(
-            f"  {record.id}: {caption.text}"
-            if before in (None, caption.text)
-            else f"  {record.id}: {before}  ->  {caption.text}"
-        )
+        before = "" if caption.trace.before in (None, caption.text) else f"{caption.trace.before}  ->  "
+        lines.append(f"  {record.id}: {before}{caption.text}")
     return "\n".join(lines)
 
 
 def write_captions(folder: Path, results: Results) -> None:
     """COCO's results format, which is also nocaps' submission format."""
-    write_json(
-        folder / "captions.json", [{"image_id": record.id, "caption": caption.text} for record, caption in results]
-    )
+    rows = [{"image_id": record.id, "caption": caption.text} for record, caption in results]
+    write_json(folder / "captions.json", rows)
     say(f"Wrote {len(results):,} captions to {folder / 'captions.json'}")
 
 

@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, say, warn
+from noc_lightning.core import FormatError, a_few, say, warn
 from noc_lightning.core.parts import defaults_of, plain
 from noc_lightning.files.atomic import check_writable
 from noc_lightning.files.text import PathLike, read_json

@@ -17,7 +17,7 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from noc_lightning.core.errors import CheckpointError, first_line
+from noc_lightning.core import CheckpointError, first_line
 from noc_lightning.files.text import PathLike, read_json
 from noc_lightning.networks.frozen import fetching
 from noc_lightning.training.checkpoint import ENTRY, checked_entry, read_checkpoint

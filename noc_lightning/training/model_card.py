@@ -89,7 +89,6 @@ def _scores(checkpoint: Path) -> str:
         if is_same and scores and (folder / "metrics.json").stat().st_mtime >= checkpoint.stat().st_mtime:
             data = config["data"]["class_path"].rpartition(".")[2]
             rows = [f"| {name} | {percent(scores[name])} |" for name in HEADLINE if name in scores]
-            return "\n".join(
-                [f"From `lightning test` with `{data}`, one run.\n", "| Score | x 100 |", "|---|---|", *rows]
-            )
+            head = [f"From `lightning test` with `{data}`, one run.\n", "| Score | x 100 |", "|---|---|"]
+            return "\n".join([*head, *rows])
     return "This checkpoint has not been scored."

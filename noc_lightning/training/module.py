@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 
 from noc_lightning.captioning.caption import Caption
-from noc_lightning.core.errors import CheckpointError, InputError
-from noc_lightning.core.limits import MAX_CONSTRAINTS
-from noc_lightning.core.messages import printable, warn
+from noc_lightning.core import MAX_CONSTRAINTS, CheckpointError, InputError, printable, warn
 from noc_lightning.core.ranks import gather
 from noc_lightning.core.specs import build
 from noc_lightning.core.trace import Trace
@@ -36,6 +34,8 @@ from noc_lightning.training.drafter import TrainedDrafter
 from noc_lightning.training.learned import LearnedWords
 from noc_lightning.training.samples import log_photos
 from noc_lightning.training.stored import StoredModule
+
+_HEADLINE = ("CIDEr", "F1", "F1_pooled")
 
 
 class CaptioningModule(StoredModule):
@@ -207,14 +207,10 @@ class CaptioningModule(StoredModule):
             self._log_scores("val", scores)
             if self.trainer.is_global_zero:
                 log_photos(self.loggers, self.results, self.global_step)
-            headline = "".join(
-                f", {name} {100 * value:.1f}"
-                for name, value in scores.get(ENTIRE, {}).items()
-                if name in ("CIDEr", "F1", "F1_pooled")
-            )
-            self.log_text(
-                "val/captions", f"Epoch {self.current_epoch}{headline}\n{evaluation.examples(self.results, 3)}"
-            )
+            shown = {name: value for name, value in scores.get(ENTIRE, {}).items() if name in _HEADLINE}
+            headline = "".join(f", {name} {100 * value:.1f}" for name, value in shown.items())
+            examples = evaluation.examples(self.results, 3)
+            self.log_text("val/captions", f"Epoch {self.current_epoch}{headline}\n{examples}")
 
     def on_test_epoch_end(self) -> None:
         self._finish("test", "test")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor
 
-from noc_lightning.core.messages import say, warn
+from noc_lightning.core import say, warn
 from noc_lightning.core.parts import Spec
 from noc_lightning.data.batch import Batch
 from noc_lightning.data.features import PhotoNeeds
@@ -94,11 +94,8 @@ class ObjectivesModule(CaptioningModule):
         if self.has_default_loss:
             losses["cross_entropy"] = CrossEntropy()
         rewards: list[Reward | None] = [cider_reward, association_reward, repetition_reward]
-        self.objectives = Objectives(
-            switched_on(losses, extra_losses),
-            switched_on(dict(zip(_REWARDS, rewards, strict=True)), extra_rewards),
-            self.association,
-        )
+        rewarded = switched_on(dict(zip(_REWARDS, rewards, strict=True)), extra_rewards)
+        self.objectives = Objectives(switched_on(losses, extra_losses), rewarded, self.association)
         self._examples: dict[str, deque[str]] = defaultdict(partial(deque, maxlen=3))
 
     def idle_settings(self) -> dict[str, str]:

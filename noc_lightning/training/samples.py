@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from pytorch_lightning.loggers import TensorBoardLogger, WandbLogger
 
-from noc_lightning.core.errors import PhotoError
+from noc_lightning.core import PhotoError
 from noc_lightning.training.evaluation import Results
 
 _SHOWN = 8

@@ -8,8 +8,7 @@ from pytorch_lightning import Callback, LightningModule
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from noc_lightning import __version__
-from noc_lightning.core.errors import CheckpointError, InputError
-from noc_lightning.core.messages import warn
+from noc_lightning.core import CheckpointError, InputError, warn
 from noc_lightning.core.parts import Part, Spec, class_path, defaults_of, plain, warn_of_idle_settings
 from noc_lightning.core.ranks import wait_for_all
 from noc_lightning.core.specs import build, find_class, foreign_classes, without_inherited_defaults
@@ -144,10 +143,9 @@ class StoredModule(LightningModule, Part):
         entropy = np.random.SeedSequence([self.seed, self.current_epoch, batch_idx, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
         rate = self.learning_rate * min(1.0, (self.global_step + 1) / max(self.warmup_steps, 1))
+        epochs = self.current_epoch + batch_idx / self.trainer.num_training_batches
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = rate * self.epoch_decay ** (
-                self.current_epoch + batch_idx / self.trainer.num_training_batches
-            )
+            group["lr"] = rate * self.epoch_decay**epochs
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[ENTRY] = {

@@ -7,8 +7,7 @@ from typing import Any
 
 from torch import nn
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import a_few
+from noc_lightning.core import InputError, a_few
 from noc_lightning.networks.linear import forget_layouts
 
 

@@ -8,8 +8,7 @@ from typing import Any, cast
 
 import torch
 
-from noc_lightning.core.defaults import DEFAULT_FINDER, DEFAULT_MODEL
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, InputError
 from noc_lightning.core.parts import Spec
 from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch

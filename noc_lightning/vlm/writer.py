@@ -7,7 +7,7 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from noc_lightning.core.defaults import DEFAULT_FINDER
+from noc_lightning.core import DEFAULT_FINDER
 from noc_lightning.data.batch import Batch
 from noc_lightning.decoding.automaton import Constraint
 from noc_lightning.decoding.search import Search

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noc_lightning import InputError, Record
-from noc_lightning.data.matching import match_ids
+from noc_lightning.data.formats.detections import match_ids
 from noc_lightning.photos.matching import match_rows
 from tests.helpers import write
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from noc_lightning.core.errors import FormatError
 from noc_lightning.files.atomic import replacing
-from noc_lightning.files.tables import read_table
+from noc_lightning.files.rows import read_rows
 from noc_lightning.files.text import parse_json, read_json, read_text, read_yaml
 from tests.helpers import SAVED_AS, write
 
@@ -15,7 +15,7 @@ ROWS = [{"file": "é.jpg", "caption": "a café, closed"}, {"file": "b.jpg", "cap
 
 
 def rows_of(path):
-    return [row for _, row in read_table(path, COLUMNS, ["file", "caption"])]
+    return [row for _, row in read_rows(path, COLUMNS, ["file", "caption"]).rows]
 
 
 @pytest.mark.parametrize("saved", SAVED_AS)

@@ -28,11 +28,8 @@ def generate(root: Path, photos: int = 600, seed: int = 0) -> None:
     for split, share in _SHARES.items():
         content: dict[str, list[dict[str, Any]]] = {"images": [], "captions": [], "instances": []}
         for place in range(round(share * photos)):
-            thing = (
-                known[place % len(known)]
-                if split == "train" and place >= len(THINGS)
-                else THINGS[(5 * place + 3) % len(THINGS)]
-            )
+            is_known = split == "train" and place >= len(THINGS)
+            thing = known[place % len(known)] if is_known else THINGS[(5 * place + 3) % len(THINGS)]
             photo_id += 1
             picture, boxes = draw_scene(thing, chance.choice([1, 1, 2]), chance)
             picture.save(root / "images" / f"{photo_id:06d}.png")
@@ -78,9 +75,8 @@ def word_vectors(seed: int = 0) -> dict[str, np.ndarray]:
     words = list(dict.fromkeys(" ".join(phrases).split()))
     axes = iter(np.linalg.qr(generator.normal(size=(VECTOR_WIDTH, VECTOR_WIDTH)))[0])
     centres, vectors = {kind: next(axes) for kind in KINDS}, {word: next(axes) for word in words}
-    nouns = [(thing.name, thing.synonym, thing.kind) for thing in THINGS] + [
-        (word, None, kind) for word, kind in UNSEEN_WORDS.items()
-    ]
+    nouns: list[tuple[str, str | None, str]] = [(thing.name, thing.synonym, thing.kind) for thing in THINGS]
+    nouns += [(word, None, kind) for word, kind in UNSEEN_WORDS.items()]
     for name, synonym, group in nouns:
         meaning = centres[group] + 0.8 * generator.normal(size=VECTOR_WIDTH) / VECTOR_WIDTH**0.5
         for word in filter(None, (name, synonym)):

@@ -6,8 +6,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import say
+from noc_lightning.core import FormatError, say
 from noc_lightning.data.demo.detector import DemoDetector
 from noc_lightning.data.demo.generator import generate
 from noc_lightning.data.demo.tiny_bert import write_tiny_bert
@@ -44,13 +43,8 @@ class DemoDataModule(HeldOutCOCODataModule):
         **kwargs: Any,
     ) -> None:
         encoder = encoder or TimmEncoder("test_resnet", pretrained=False, size=96)
-        super().__init__(
-            root,
-            list(HELD_OUT) if held_out is None else held_out,
-            encoder=encoder,
-            detector=detector or DemoDetector(),
-            **kwargs,
-        )
+        held_out = list(HELD_OUT) if held_out is None else held_out
+        super().__init__(root, held_out, encoder=encoder, detector=detector or DemoDetector(), **kwargs)
         self.size = size
 
     def prepare_data(self) -> None:

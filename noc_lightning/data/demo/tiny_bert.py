@@ -22,9 +22,8 @@ def write_tiny_bert(folder: Path, captions: Sequence[str], steps: int = 60) -> N
     sizes = {"hidden_size": VECTOR_WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 96}
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
         torch.default_generator.manual_seed(0)
-        model = BertForMaskedLM(
-            BertConfig(vocab_size=len(pieces), max_position_embeddings=128, initializer_range=0.1, **sizes)
-        )
+        config = BertConfig(vocab_size=len(pieces), max_position_embeddings=128, initializer_range=0.1, **sizes)
+        model = BertForMaskedLM(config)
         embeddings = model.get_input_embeddings().weight.requires_grad_(False)
         for word, vector in vectors.items():
             embeddings[pieces.index(word)] = torch.from_numpy(vector)
@@ -33,11 +32,8 @@ def write_tiny_bert(folder: Path, captions: Sequence[str], steps: int = 60) -> N
         for _ in range(steps):
             tokens = inputs["input_ids"][torch.randint(len(captions), (48,))]
             masked = (torch.rand(tokens.shape) < 0.25) & (tokens >= len(_MARKERS))
-            model(
-                tokens.masked_fill(masked, tokenizer.mask_token_id),
-                tokens > 0,
-                labels=tokens.masked_fill(~masked, -100),
-            ).loss.backward()
+            shown = tokens.masked_fill(masked, tokenizer.mask_token_id)
+            model(shown, tokens > 0, labels=tokens.masked_fill(~masked, -100)).loss.backward()
             optimizer.step()
             optimizer.zero_grad()
     with fetching(folder):

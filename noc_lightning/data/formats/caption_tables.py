@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import FormatError, a_few, warn
 from noc_lightning.data.formats import coco, flickr, kohya
 from noc_lightning.files import fields
 from noc_lightning.files.fields import PhotoId

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.data.formats.detection_rows import Box, DetectionRows, as_given
 from noc_lightning.files import fields
 from noc_lightning.files.fields import PhotoId, id_key
@@ -114,12 +114,11 @@ def _photos(content: Any, path: PathLike) -> dict[str, CocoPhoto]:
 
 def _classes(content: Any, path: PathLike) -> dict[int, str]:
     rows = fields.listed(fields.optional(content, "categories") or [], path, "'categories'")
-    return {
-        int(fields.number(fields.get(row, "id", path, "a category"), path, "a category's id")): fields.class_name(
-            caption_name(str(fields.get(row, "name", path, "a category"))), path
-        )
-        for row in rows
-    }
+    classes = {}
+    for row in rows:
+        number = fields.number(fields.get(row, "id", path, "a category"), path, "a category's id")
+        classes[int(number)] = fields.class_name(caption_name(str(fields.get(row, "name", path, "a category"))), path)
+    return classes
 
 
 def _class_name(row: Any, classes: Mapping[int, str], path: PathLike) -> str:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, say
+from noc_lightning.core import FormatError, a_few, say
 from noc_lightning.data.records import Records
 from noc_lightning.photos.detections import Detections, GivenDetections
 

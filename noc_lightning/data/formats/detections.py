@@ -1,6 +1,6 @@
 """Ready detections, in any of the forms that people have them in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,8 +11,8 @@ from noc_lightning.data.formats.detection_rows import DetectionRows, say_what_is
 from noc_lightning.data.formats.detection_tables import read_detection_table
 from noc_lightning.data.formats.label_tsv import IndexedLabels, is_label_tsv, read_label_tsv
 from noc_lightning.data.formats.yolo import read_yolo
-from noc_lightning.data.matching import match_ids
 from noc_lightning.data.records import Record, Records
+from noc_lightning.files.fields import id_key
 from noc_lightning.files.text import read_json
 from noc_lightning.photos.detections import GivenDetections
 from noc_lightning.photos.folders import find_files
@@ -48,13 +48,10 @@ class DetectionsFile:
         records = [replace(record, captions=(), labels=None) for record in photos]
         numbers = {record.path: number for number, record in enumerate(records) if not record.span}
         by_file, by_id = self._rows.by_file, self._rows.by_id
-        pairs = [
-            (numbers[path], by_file[row])
-            for row, path in match_rows(by_file, numbers if by_file else (), self.path).items()
-        ]
-        pairs += [
-            (number, by_id[key]) for key, number in (match_ids(by_id, records, self.path) if by_id else {}).items()
-        ]
+        paths = match_rows(by_file, numbers if by_file else (), self.path)
+        of_ids = match_ids(by_id, records, self.path) if by_id else {}
+        pairs = [(numbers[path], by_file[row]) for row, path in paths.items()]
+        pairs += [(number, by_id[key]) for key, number in of_ids.items()]
         found: dict[int, GivenDetections] = {}
         for number, given in pairs:
             found[number] = found[number].joined(given) if number in found else given
@@ -74,6 +71,21 @@ def open_detections(path: Path, classes: Mapping[Any, str], store: Path) -> AnyD
     """For a DataModule, which may be given the labels of all Open Images."""
     is_large = path.is_file() and path.stat().st_size > label_tsv.LARGE_BYTES and is_label_tsv(path)
     return IndexedLabels([path], classes, store) if is_large else DetectionsFile(path, classes)
+
+
+def match_ids(ids: Collection[str], records: Sequence[Record], source: object) -> dict[str, int]:
+    """For rows that give an id and no file: the number of each one's record.
+
+    Ids go by the photos' own ids. Only where more of them are the stems of file names, as in COCO's own folders or in
+    a detector's results for loose photos, they go by those. One table is never read in both ways.
+    """
+    own = {id_key(record.id): number for number, record in enumerate(records)}
+    by_id = {key: own[id_key(key)] for key in ids if id_key(key) in own}
+    if len(by_id) == min(len(ids), len(records)):
+        return by_id
+    numbers = {record.path: number for number, record in enumerate(records) if not record.span}
+    by_stem = {key: numbers[photo] for key, photo in match_rows(ids, numbers, source).items()}
+    return by_stem if len(by_stem) > len(by_id) else by_id
 
 
 def _read(path: Path, classes: Mapping[Any, str]) -> DetectionRows:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import a_few, warn
+from noc_lightning.core import FormatError, a_few, warn
 from noc_lightning.data.formats import kohya
 from noc_lightning.data.formats.caption_tables import CaptionRow, read_caption_file
 from noc_lightning.files.text import read_text

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.files.text import read_lines
 
 FILE_NAMES = ("Flickr8k.token.txt", "results_20130124.token")
@@ -27,9 +27,8 @@ def read_rows(path: Path) -> list[tuple[int | None, dict[str, Any]]]:
         return []
     splits: dict[str, str] = {}
     for split, name in _SPLIT_LISTS.items():
-        splits |= {
-            file: split for _, file in (read_lines(path.with_name(name)) if path.with_name(name).is_file() else ())
-        }
+        if (listing := path.with_name(name)).is_file():
+            splits |= {file: split for _, file in read_lines(listing)}
     rows: list[tuple[int | None, dict[str, Any]]] = []
     for line, text in lines:
         if (found := pattern.fullmatch(text)) is None:

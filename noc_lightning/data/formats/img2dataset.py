@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from noc_lightning.core.errors import FormatError, first_line
-from noc_lightning.core.messages import slow_work
+from noc_lightning.core import FormatError, first_line, slow_work
 from noc_lightning.data.formats.kohya import captions_beside
 from noc_lightning.data.indexes import index_path, kept_table
 from noc_lightning.data.records import Record, Records
@@ -29,9 +28,8 @@ def read_img2dataset(folder: Path, store: Path) -> Records:
 
     def listing(shard: Path) -> pa.Table:
         depends_on = file_stamp(shard), os.fsencode(shard), os.fsencode(name_of(shard))
-        return kept_table(
-            index_path(store, "shards", *depends_on), lambda: Records.of(_read_shard(shard, name_of(shard))).table
-        )
+        kept = index_path(store, "shards", *depends_on)
+        return kept_table(kept, lambda: Records.of(_read_shard(shard, name_of(shard))).table)
 
     photos, shards = find_photos(folder), sorted(folder.rglob("[!.]*.tar"))
     loose = slow_work(photos, len(photos), f"Reading the captions in {folder.name}", "photo")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.data.formats.detection_rows import Box, DetectionRows, as_given
 from noc_lightning.files import fields
 from noc_lightning.photos.folders import is_photo_name

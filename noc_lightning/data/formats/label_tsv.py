@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from noc_lightning.core.messages import slow_work
+from noc_lightning.core import slow_work
 from noc_lightning.data.formats.detection_rows import DetectionRows, say_what_is_covered
 from noc_lightning.data.formats.offsets import KeyedRows
 from noc_lightning.data.indexes import index_path, kept_array
@@ -73,9 +73,8 @@ def _labels(path: Path, cells: list[str]) -> Detections:
     if text.startswith('"'):  # written by a CSV library
         text = text[1:-1].replace('""', '"')
     content = parse_json(text, f"{path}, row {key}")
-    rows = fields.listed(
-        fields.optional(content, "objects") if isinstance(content, dict) else content, path, f"the labels of {key}"
-    )
+    objects = fields.optional(content, "objects") if isinstance(content, dict) else content
+    rows = fields.listed(objects, path, f"the labels of {key}")
     names = [caption_name(str(fields.get(row, "class", path, f"a label of {key}"))) for row in rows]
     scores = [fields.number(row.get("conf", 1), path, "a label's conf") for row in rows]
     boxes = [fields.box(row.get("rect", [0, 0, 1, 1]), path, key) for row in rows]

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import say, slow_work
+from noc_lightning.core import FormatError, say, slow_work
 from noc_lightning.data.indexes import WORTH_KEEPING, index_path, kept_array
 from noc_lightning.data.records import Record, Records
 from noc_lightning.data.store import KEY, STORE_VERSION, digest, file_stamp

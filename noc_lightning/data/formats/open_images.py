@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from noc_lightning.core.errors import FormatError, first_line
+from noc_lightning.core import FormatError, first_line
 from noc_lightning.files import fields
-from noc_lightning.files.tables import DELIMITERS, find_header, missing_header, read_table, split_rows
+from noc_lightning.files.rows import read_rows
+from noc_lightning.files.tables import DELIMITERS, find_header, missing_header, split_rows
 from noc_lightning.files.text import decode, encoding_of, read_json, read_text, reading
 from noc_lightning.text.catalog import caption_name, open_images_classes
 
@@ -44,9 +45,8 @@ def read_parents(path: Path) -> dict[str, set[str]]:
         for kind in ("subcategory", "part"):
             for child in fields.listed(fields.optional(node, kind) or [], path, repr(kind)):
                 if kind == "subcategory" and not is_root:
-                    parents[str(fields.get(child, "labelname", path, "a class"))].add(
-                        str(fields.get(node, "labelname", path, "a class"))
-                    )
+                    own, parent = (str(fields.get(one, "labelname", path, "a class")) for one in (child, node))
+                    parents[own].add(parent)
                 visit(child, False)
 
     root = read_json(path)
@@ -61,7 +61,7 @@ def read_columns(path: Path, required: Sequence[str], optional: Collection[str] 
     with reading(path), path.open("rb") as file:
         start = file.read(_SMALL_FILE_BYTES)
     if len(start) < _SMALL_FILE_BYTES:  # small enough to have been through a spreadsheet
-        rows = [row for _, row in read_table(path, columns, required)]
+        rows = [row for _, row in read_rows(path, columns, required).rows]
         yield pa.record_batch({name: pa.array([row[name] for row in rows], pa.string()) for name in columns})
         return
     encoding = encoding_of(start)
@@ -131,8 +131,6 @@ def read_rotations(path: Path, ids: pa.Array) -> pa.Array:
 
 def _numbers(column: pa.Array, usual: float, path: Path, title: str) -> np.ndarray:
     coded = column.fill_null("").dictionary_encode()
-    values = [
-        usual if text.lower() in ("", "nan") else fields.number(text, path, title)
-        for text in coded.dictionary.to_pylist()
-    ]
+    texts = coded.dictionary.to_pylist()
+    values = [usual if text.lower() in ("", "nan") else fields.number(text, path, title) for text in texts]
     return np.array(values, np.float32)[coded.indices.to_numpy()]

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from noc_lightning.core.errors import FormatError, first_line
-from noc_lightning.core.messages import a_few
+from noc_lightning.core import FormatError, a_few, first_line
 from noc_lightning.data.formats.detections import AnyDetections
 from noc_lightning.data.formats.label_tsv import IndexedLabels
 from noc_lightning.data.formats.offsets import KeyedRows
@@ -41,9 +40,8 @@ class RegionFiles:
             raise FormatError(paths[0], "holds no rows.")
         if given is None and not len(self._labels):
             raise FormatError(paths[0], "has features but no object names. Give those as --data.detections.")
-        self.width = next(
-            (f.shape[1] for place in range(len(self._features)) if len(f := _decode(*self._features.row(place))[0])), 0
-        )
+        features = (_decode(*self._features.row(place))[0] for place in range(len(self._features)))
+        self.width = next((regions.shape[1] for regions in features if len(regions)), 0)
 
     @property
     def class_names(self) -> list[str]:
@@ -98,11 +96,8 @@ def _decode(path: Path, cells: list[bytes]) -> tuple[np.ndarray, np.ndarray, tup
             size, count = (int(cells[1]), int(cells[2])), int(cells[3])
             if min(size) < 1:
                 raise ValueError(f"its size is {size}")
-            return (
-                _floats(cells[5], count),
-                _floats(cells[4], count).reshape(count, 4) / np.array(size * 2, np.float32),
-                size,
-            )
+            boxes = _floats(cells[4], count).reshape(count, 4) / np.array(size * 2, np.float32)
+            return _floats(cells[5], count), boxes, size
         if len(cells) == 2:
             row = json.loads(cells[1])
             values = _floats(row["features"], int(row["num_boxes"]))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.data.formats.coco import CocoPhoto
 from noc_lightning.files import fields
 from noc_lightning.files.fields import id_key
@@ -46,9 +46,8 @@ def _rows(path: PathLike) -> list[Any]:
     suffix = Path(path).suffix.lower()
     if suffix in (".csv", ".tsv"):
         table = read_rows(Path(path), _COLUMNS, list(_COLUMNS))
-        is_id = fields.is_id_title(table.titles["file"]) and not any(
-            is_photo_name(row["file"]) for _, row in table.rows
-        )
+        has_files = any(is_photo_name(row["file"]) for _, row in table.rows)
+        is_id = fields.is_id_title(table.titles["file"]) and not has_files
         key = "image_id" if is_id else "file"
         return [{key: row["file"], "caption": from_cell(row["caption"])} for _, row in table.rows]
     if suffix == ".jsonl":

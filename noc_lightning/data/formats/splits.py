@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from noc_lightning.core.errors import FormatError
+from noc_lightning.core import FormatError
 from noc_lightning.files import fields
 from noc_lightning.files.fields import id_key
 from noc_lightning.files.text import read_json, read_lines

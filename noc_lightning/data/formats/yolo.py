@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from noc_lightning.core.errors import FormatError
-from noc_lightning.core.messages import warn
+from noc_lightning.core import FormatError, warn
 from noc_lightning.data.formats.detection_rows import Box, DetectionRows, as_given
 from noc_lightning.files import fields
 from noc_lightning.files.text import read_json, read_lines, read_yaml

@@ -163,10 +163,8 @@ class SharedPromptStepper:
         assert own.next_scores is not None
         if not tree.tokens.shape[1]:
             return own.next_scores, tree.paths
-        embeddings, visible = (
-            self.network.get_input_embeddings()(tree.tokens),
-            _after_prompt(own.cache.used, tree.visible),
-        )
+        embeddings = self.network.get_input_embeddings()(tree.tokens)
+        visible = _after_prompt(own.cache.used, tree.visible)
         hidden = _run(self.network, embeddings, own.positions + tree.depths, visible, own.cache)
         return torch.cat([own.next_scores, log_probabilities(self.network, hidden[0])]), tree.paths
 

@@ -10,17 +10,16 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from noc_lightning.core.defaults import DEFAULT_MODEL, DEFAULT_REVISION
-from noc_lightning.core.errors import InputError, ModelError, first_line
+from noc_lightning.core import DEFAULT_MODEL, DEFAULT_REVISION, InputError, ModelError, first_line
 from noc_lightning.core.parts import Spec
 from noc_lightning.networks.attention import UnfusedAttention
 from noc_lightning.networks.devices import attention_for_any_shape
 from noc_lightning.networks.fingerprints import fingerprint
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.frozen import Frozen, fetching
 from noc_lightning.networks.image_to_text.decoder import FAMILIES, SharedPromptStepper
 from noc_lightning.networks.image_to_text.stepper import DecoderStepper
 from noc_lightning.networks.image_to_text.tokens import Tokens
-from noc_lightning.networks.towers import ImageTower
+from noc_lightning.photos.loading import stretched
 
 CHAT_PROMPT = "Describe this photo in one sentence of at most twelve words."
 # Families that are no chat models, but must be told their task.
@@ -36,7 +35,7 @@ PromptRead = DecoderStepper | SharedPromptStepper
 """A stepper that has seen the photos and the prompt, and nothing else yet."""
 
 
-class PretrainedModel(ImageTower):
+class PretrainedModel(Frozen):
     """A frozen image-to-text model of transformers.
 
     Args:
@@ -155,7 +154,7 @@ class PretrainedModel(ImageTower):
 
     @torch.no_grad()
     def image_tokens(self, photos: Sequence[Image.Image]) -> list[Tensor]:
-        """Only where it `shares_prompt`."""
+        """For each photo (its tokens, width): the image tower's vectors. Only where it `shares_prompt`."""
         step, vectors = _PHOTOS_AT_ONCE_ON_CPU if self.device.type == "cpu" else len(photos), list[Tensor]()
         gains_unfused = self.device.type == "cpu" and self.network.dtype == torch.bfloat16
         for start in range(0, len(photos), step):
@@ -242,5 +241,4 @@ class _Halves:
 
 def _not_a_sliver(photo: Image.Image) -> Image.Image:
     """Processors refuse a sliver, and take a side of one or three pixels for the colours."""
-    least = max(max(photo.size) // _MOST_OBLONG, 32)
-    return photo if min(photo.size) >= least else photo.resize((max(photo.width, least), max(photo.height, least)))
+    return stretched(photo, max(max(photo.size) // _MOST_OBLONG, 32))

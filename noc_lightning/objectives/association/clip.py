@@ -80,9 +80,8 @@ class ClipAssociation(Association):
     def _in_bank(self, cosines: Tensor, texts: Tensor, records: list) -> Tensor:
         rows, bank = self._bank
         rows_in_bank = torch.tensor([rows.get(f"{record.path}{record.span}", -1) for record in records])
-        others = (texts @ bank.to(texts.device).T).masked_fill(
-            (rows_in_bank[:, None] == torch.arange(len(bank))).to(texts.device), -torch.inf
-        )
+        is_own = (rows_in_bank[:, None] == torch.arange(len(bank))).to(texts.device)
+        others = (texts @ bank.to(texts.device).T).masked_fill(is_own, -torch.inf)
         return (self.model.scale * torch.cat([cosines[:, None], others], dim=1)).softmax(dim=1)[:, 0]
 
     def _in_batch(self, images: Tensor, texts: Tensor, photos: Sequence[int]) -> Tensor:

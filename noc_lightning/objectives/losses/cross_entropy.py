@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from noc_lightning.core.errors import InputError
+from noc_lightning.core import InputError
 from noc_lightning.data.records import note_long_captions
 from noc_lightning.objectives.loss_input import LossInput
 from noc_lightning.objectives.losses.base import Loss
@@ -39,12 +39,8 @@ class CrossEntropy(Loss):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.masking, self.label_smoothing, self.mask_share, self.max_masked = (
-            masking,
-            label_smoothing,
-            mask_share,
-            max_masked,
-        )
+        self.masking, self.label_smoothing = masking, label_smoothing
+        self.mask_share, self.max_masked = mask_share, max_masked
 
     def needs(self) -> Needs:
         return Needs("captioned")

@@ -132,9 +132,8 @@ class Paraphrasing(Loss):
 
     def _mask(self, words: Sequence[Word]) -> list[str | None]:
         open_to = self.maskable(words)
-        chosen = {
-            open_to[row] for row in torch.randperm(len(open_to))[: max(1, round(self.mask_share * len(words)))].tolist()
-        }
+        count = max(1, round(self.mask_share * len(words)))
+        chosen = {open_to[row] for row in torch.randperm(len(open_to))[:count].tolist()}
         return [None if position in chosen else word.text for position, word in enumerate(words)]
 
     def _gates(self, step: LossInput, paraphrases: list[_Paraphrase]) -> list[float]:

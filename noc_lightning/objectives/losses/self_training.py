@@ -9,8 +9,7 @@ from typing import Any, Literal, cast
 
 from torch import Tensor
 
-from noc_lightning.core.errors import InputError
-from noc_lightning.core.messages import say
+from noc_lightning.core import InputError, say
 from noc_lightning.core.ranks import gather_batches
 from noc_lightning.decoding.beam import beam_search
 from noc_lightning.decoding.repeats import with_repeat_penalty
