@@ -6,9 +6,10 @@ BIN := $(VENV)/bin
 .PHONY: demo demo-p2c test test-oldest lint docs notebooks gpu-report
 
 demo: $(VENV)/.installed
+	$(BIN)/python experiments/demo.py
 	$(BIN)/lightning fit --config experiments/crn/demo.yaml --overwrite
 	$(BIN)/lightning test --config experiments/crn/demo.yaml
-	$(BIN)/python experiments/demo.py
+	@echo "The three real photos and their captions are in runs/demo.jpg. For a photo of yours: $(BIN)/lightning caption photo.jpg"
 
 demo-p2c: $(VENV)/.installed
 	for stage in 1_vivo 2_paraphrase 3_reward; do \
@@ -38,7 +39,7 @@ docs: $(VENV)/.installed-dev
 notebooks: $(VENV)/.installed-dev
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python notebooks/refresh.py
 
-# On a machine with a CUDA device. It needs no data, and prints a table for docs/performance.md.
+# On a machine with a CUDA device. It needs no data, and prints a table for docs/results.md.
 gpu-report: $(VENV)/.installed-dev
 	$(BIN)/python experiments/benchmarks/gpu.py
 

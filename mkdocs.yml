@@ -32,5 +32,5 @@ nav:
   - Start: index.md
   - Caption: [captioning.md, own-objects.md, pretrained.md]
   - Train: [own-data.md, tuning.md, training.md, data.md, extending.md]
-  - Research: [crn.md, p2c.md, comparing.md, scores.md, performance.md]
-  - Look up: [api.md, files.md, glossary.md, development.md]
+  - Research: [crn.md, p2c.md, comparing.md, scores.md, results.md, performance.md]
+  - Look up: [api.md, files.md, glossary.md, development.md, changelog.md]

@@ -1,4 +1,4 @@
-"""The pages that MkDocs makes for itself: the README as the front page, and a reference of every public name."""
+"""The pages that MkDocs makes for itself: the front page, the changelog and the reference of every public name."""
 
 import re
 from itertools import groupby
@@ -9,35 +9,39 @@ from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parent.parent
 SECTIONS = {
-    "Captioning": ("inference", "text", "base.caption", "core"),
-    "Modules": ("crn", "p2c", "vlm", "revision", "base"),
+    "Captioning": ("captioner", "captioning", "drafting", "names", "core"),
+    "Modules": ("crn", "p2c", "vlm", "training"),
     "Data": ("data",),
-    "Vision": ("vision",),
+    "Vision": ("networks", "photos", "finding"),
     "Objectives": ("objectives",),
     "Metrics": ("metrics",),
 }
 # They are no public names, and document the arguments that the modules pass on to them.
-BASES = ("base.objectives.ObjectivesModule", "base.module.CaptioningModule", "base.stored.StoredModule")
+BASES = ("training.objectives.ObjectivesModule", "training.module.CaptioningModule", "training.stored.StoredModule")
 FIRST = ("Captioner", "CRNModule", "P2CModule", "VLMModule", "CaptionDataModule")
+WITHOUT_MEMBERS = (
+    "Caption ObjectName CRNModule P2CModule VLMModule SrplModule SelfTraining ObjectivesModule CaptioningModule".split()
+)
 # What users call or override, in classes whose other members serve the library itself.
 MEMBERS = {
-    "Captioner": ["from_pretrained", "load", "__call__", "revise"],
+    "Captioner": ["from_pretrained", "load", "prepare", "__call__", "revise"],
+    "Drafter": ["draft", "judge"],
+    "Result": ["found", "unsure", "row", "from_row"],
     "CaptionDataModule": ["read", "fetch", "classes", "ancestors", "novel_objects"],
     "StoredModule": ["load_from_checkpoint"],
-    **{name: [] for name in ("Caption", "ObjectName", "CRNModule", "VLMModule", "SrplModule", "SelfTraining")},
-    **{name: [] for name in ("ObjectivesModule", "CaptioningModule")},
-}
+} | {name: [] for name in WITHOUT_MEMBERS}
 
 
 def on_files(files: Files, config: Any) -> Files:
-    front = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
-    files.append(File.generated(config, "index.md", content=_without_links_to_the_checkout(front)))
+    for source, page in (("README.md", "index.md"), ("CHANGELOG.md", "changelog.md")):
+        text = (ROOT / source).read_text(encoding="utf-8").replace("](docs/", "](")
+        files.append(File.generated(config, page, content=text))
     files.append(File.generated(config, "api.md", content=reference()))
     return files
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
-    return _without_links_to_the_checkout(markdown)
+    return _without_links_to_the_checkout(re.sub(r"\((\.\./)?CHANGELOG.md\)", "(changelog.md)", markdown))
 
 
 def reference() -> str:

@@ -1,0 +1,66 @@
+"""What people come for: the default models, real photos, and the names that must and must not be in each caption."""
+
+import re
+import shutil
+
+import pytest
+
+import noc_lightning as noc
+from noc_lightning.core.errors import DownloadError
+
+# By photo: the names that it must get, and wrong ones that lie near. None is a test photo.
+IMAGENET = {
+    "15c7b6f6c2": (["water ouzel"], ["magpie", "coot"]),
+    "515b1d3163": (["fiddler crab"], ["rock crab", "hermit crab"]),
+    "a4fd0edc71": (["chow"], ["Pomeranian", "lion"]),
+    "32e2353765": (["titi"], ["marmoset", "capuchin"]),
+}
+OPEN_IMAGES = {
+    "nocaps-sample/images/7f58d35e931e4bd7": (["dog", "car"], ["cat", "truck"]),  # the draft has no car
+    "nocaps-sample/images/6b03453a0561b8bf": (["bicycle"], ["motorcycle", "vehicle"]),
+    "coco-sample/images/000000000034": (["zebra"], ["horse", "animal", "mammal"]),
+    "nocaps-sample/images/40adb7cb1e71790f": (["dolphin"], ["shark", "whale"]),
+}
+TAUGHT = ["Smoky", "Biscuit", "Juno", "TrailMax 40L"]
+EXAMPLES = {"09681879b7": "Smoky", "2e6c6bc937": "Biscuit", "722b09e393": "Juno", "5ebf6d341a": None}
+
+
+@pytest.fixture(scope="module")
+def captioner(shared):
+    try:
+        captioner = noc.Captioner.from_pretrained()
+        captioner.prepare("okapi")
+    except DownloadError as error:
+        pytest.skip(str(error))
+    return captioner
+
+
+def mistakes(results, expected):
+    wrong = []
+    for result, (must, must_not) in zip(results, expected, strict=True):
+        written = {name for name in (*must, *must_not) if re.search(rf"\b{name}\b", result.text)}
+        if written != set(must) or not set(must) <= set(result.objects):
+            wrong.append((result.file, result.text))
+    return wrong
+
+
+def test_rare_names_from_imagenet(captioner, shared):
+    results = captioner([shared / f"own-objects/imagenet/val/{name}.jpg" for name in IMAGENET], "imagenet")
+    assert mistakes(results, IMAGENET.values()) == []
+    assert all(result.trace.placements[0].way == "revision" for result in results)  # no draft has them
+
+
+def test_everyday_names_from_open_images(captioner, shared):
+    results = captioner([shared / f"{name}.jpg" for name in OPEN_IMAGES], "open-images")
+    assert mistakes(results, OPEN_IMAGES.values()) == []
+
+
+def test_pets_from_a_folder_of_examples_and_no_name_for_a_stranger(captioner, shared, tmp_path):
+    things = shared / "own-objects/things"
+    for name in TAUGHT:
+        shutil.copytree(things / "examples" / name, tmp_path / name, copy_function=shutil.copyfile)
+    results = captioner([things / f"val/{name}.jpg" for name in EXAMPLES], tmp_path)
+    expected = [([own] if own else [], [name for name in TAUGHT if name != own]) for own in EXAMPLES.values()]
+    assert mistakes(results, expected) == []
+    for result, own in zip(results, EXAMPLES.values(), strict=True):
+        assert result.text.startswith(f"{own} is ") if own else result.text == result.trace.before
