@@ -9,7 +9,7 @@ from noc_lightning.finding.finder import finding_in_box
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.finding.views import Views
-from noc_lightning.names.object_name import ObjectName
+from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.photos.detections import Detections
 from noc_lightning.text.catalog import is_general, names_of_class
 
@@ -29,8 +29,8 @@ def sure_detections(photos: Sequence[Views], objects: Mapping[str, ObjectName]) 
 
 
 def known_objects(known: Detections, objects: Mapping[str, ObjectName], named_anyway: Collection[str]) -> list[Finding]:
-    """What the user says that a photo shows. `objects`, by lower-case name, tell more about some of it."""
-    rows = [row for row, name in enumerate(known.names) if name.lower() in objects or name not in named_anyway]
+    """What the user says that a photo shows. `objects`, by `name_key`, tell more about some of it."""
+    rows = [row for row, name in enumerate(known.names) if name_key(name) in objects or name not in named_anyway]
     best = known.take(rows).distinct().best(MAX_CONSTRAINTS)
     boxes = zip(best.names, best.scores.tolist(), best.boxes, strict=True)
-    return [Finding(objects.get(name.lower()) or ObjectName(name), score, box) for name, score, box in boxes]
+    return [Finding(objects.get(name_key(name)) or ObjectName(name), score, box) for name, score, box in boxes]

@@ -7,7 +7,7 @@ from functools import cached_property
 from noc_lightning.finding.finder import is_fine_grained
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.views import Views
-from noc_lightning.names.object_name import ObjectName
+from noc_lightning.names.object_name import ObjectName, name_key
 
 Look = Callable[[Sequence[Views]], list[list[Finding]]]
 """One way of looking, with the vectors and thresholds that it needs: for each photo, what it may show."""
@@ -29,8 +29,8 @@ class PreparedNames:
 
     @cached_property
     def by_name(self) -> dict[str, ObjectName]:
-        """The wanted objects, by their names in lower case."""
-        return {item.name.lower(): item for item in self.wanted}
+        """The wanted objects, whatever their letter case and the form of their accents."""
+        return {name_key(item.name): item for item in self.wanted}
 
     @cached_property
     def are_fine_grained(self) -> bool:

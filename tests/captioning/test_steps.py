@@ -145,3 +145,8 @@ def test_a_library_call_throws_no_switch_of_the_process(pets, demo, tmp_path, mo
     assert len(data.photos("val")) == 2 and by_colour(Says("A dog."))(photo(RED), pets).text == "Rex."
     assert (dict(os.environ), torch.get_num_threads(), torch.backends.mkldnn.enabled, torch.initial_seed()) == before
     assert "mallopt" not in asked
+
+
+def test_a_known_name_is_the_users_object_however_its_accents_are_encoded():
+    zoe = noc.ObjectName("Zo\u00eb", stands_for="dog", individual=True)
+    assert by_colour(Says("A dog naps."))(photo(RED), [zoe], detections=["Zoe\u0308"]).text == "Zo\u00eb naps."
