@@ -41,6 +41,7 @@ from .objectives.losses.self_critical import SelfCritical as SelfCritical
 from .objectives.losses.self_training import SelfTraining as SelfTraining
 from .objectives.paraphraser import Paraphraser as Paraphraser
 from .objectives.part import Needs as Needs
+from .objectives.rewards.absent_objects import AbsentObjectsReward as AbsentObjectsReward
 from .objectives.rewards.association import AssociationReward as AssociationReward
 from .objectives.rewards.base import Reward as Reward
 from .objectives.rewards.base import Rollouts as Rollouts

@@ -15,7 +15,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     add("--references", required=True, type=Path, help="a COCO or nocaps captions file")
     add("--novel-objects", default=(), metavar="NAMES", help='held-out-coco, "okapi,zebra" or a file: adds F1')
     add("--f1-rule", default="inclusive", choices=get_args(WordRule), help="which words count (default: inclusive)")
-    add("--instances", type=Path, help="COCO boxes: adds object precision and recall")
+    add("--instances", type=Path, help="COCO boxes: adds CHAIR, and object precision and recall")
     add("--document-frequencies", type=Path, metavar="FILE", help="captions to take CIDEr's from")
     add("--json", action="store_true", help="print JSON, on pycocoevalcap's scale")
     add("--intervals", action="store_true", help="add the 95%% intervals to the JSON; tables always have them")

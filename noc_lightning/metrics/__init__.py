@@ -1,6 +1,7 @@
 """Caption scores as torchmetrics classes that take plain strings."""
 
 from noc_lightning.metrics.bleu import Bleu
+from noc_lightning.metrics.chair import Chair
 from noc_lightning.metrics.cider import Cider, CiderScorer
 from noc_lightning.metrics.degeneracy import Degeneracy
 from noc_lightning.metrics.fluency import Fluency
@@ -13,6 +14,7 @@ from noc_lightning.metrics.spice import Spice
 
 __all__ = [
     "Bleu",
+    "Chair",
     "Cider",
     "CiderScorer",
     "Degeneracy",

@@ -11,6 +11,7 @@ from noc_lightning import __version__
 from noc_lightning.core import say
 from noc_lightning.metrics.base import CaptionMetric, Corpus, Sample
 from noc_lightning.metrics.bleu import Bleu
+from noc_lightning.metrics.chair import Chair
 from noc_lightning.metrics.cider import Cider
 from noc_lightning.metrics.degeneracy import Degeneracy
 from noc_lightning.metrics.java import MetricUnavailableError
@@ -54,7 +55,7 @@ class Suite:
 
     Args:
         novel_objects: Adds their F1, and a group of the photos whose references mention one.
-        classes: Adds object precision and recall, where samples have labels.
+        classes: Adds CHAIR and object precision and recall, where samples have labels.
         java: Whether to try METEOR and SPICE.
     """
 
@@ -71,9 +72,9 @@ class Suite:
         self.settings = {"novel_objects": list(novel_objects), "f1_rule": f1_rule, "classes": list(classes)}
         self.cider = Cider(frequencies_from)
         self.f1 = NovelObjectF1(novel_objects, f1_rule) if novel_objects else None
-        self.objects = ObjectPrecisionRecall(classes) if classes else None
+        self.objects, self.chair = (ObjectPrecisionRecall(classes), Chair(classes)) if classes else (None, None)
         meteor, spice = (Meteor(time_limit), Spice(corenlp, time_limit)) if java else (None, None)
-        listed = [Bleu(), meteor, RougeL(), self.cider, spice, self.f1, self.objects, Degeneracy()]
+        listed = [Bleu(), meteor, RougeL(), self.cider, spice, self.f1, self.objects, self.chair, Degeneracy()]
         self.metrics: list[CaptionMetric] = [metric for metric in listed if metric is not None]
 
     @property
@@ -99,7 +100,9 @@ class Suite:
 
     def _statistics(self, corpus: Corpus) -> list[tuple[CaptionMetric, np.ndarray]]:
         has_labels = any(sample.labels is not None for sample in corpus.samples)
-        metrics = [metric for metric in self.metrics if has_labels or metric is not self.objects]
+        metrics = [
+            metric for metric in self.metrics if has_labels or not isinstance(metric, ObjectPrecisionRecall | Chair)
+        ]
         return self._try_each(metrics, lambda metric: metric.statistics(corpus).astype(np.float64))
 
     def drop_unavailable(self) -> None:

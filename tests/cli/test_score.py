@@ -41,6 +41,15 @@ def test_without_java_one_line_says_why(score):
     assert list(json.loads(outcome.out)) == ["entire", "novel-objects"]
 
 
+def test_instances_add_chair(score, tmp_path):
+    categories = [{"id": number, "name": name} for number, name in enumerate(["dog", "zebra", "bus", "car"], 1)]
+    boxes = [{"image_id": photo, "category_id": number, "bbox": [0, 0, 9, 9]} for photo, number in ((42, 2), (7, 3))]
+    instances = {"images": [{"id": photo} for photo in RESULTS], "annotations": boxes, "categories": categories}
+    scores = entire(score(RESULTS, "--json", "--instances", write(tmp_path / "instances.json", instances)))
+    # Only a reference has the dog, and nothing has the car.
+    assert [scores[name] for name in ("CHAIRs", "CHAIRi", "Object_precision")] == pytest.approx([1 / 3] * 3)
+
+
 @pytest.mark.parametrize("space", ["\n", "\r", "\t", " ||| ", "|||", "\u2028"])
 def test_separators_are_spaces(score, space):
     results = {photo: text.replace(" ", space) for photo, text in RESULTS.items()}

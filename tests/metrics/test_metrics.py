@@ -3,6 +3,8 @@ import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from noc_lightning import InputError, metrics
 from noc_lightning.metrics import spice
@@ -10,6 +12,9 @@ from noc_lightning.metrics.base import Corpus, Sample
 from noc_lightning.metrics.bootstrap import interval, p_value, resample
 from noc_lightning.metrics.java import MetricUnavailableError, pycocoevalcap_folder
 from noc_lightning.metrics.suite import Suite
+from noc_lightning.names.class_mentions import ClassMentions
+from noc_lightning.text.catalog import COCO_CLASSES
+from noc_lightning.text.catalog.everyday_words import everyday_words
 from tests.helpers import write
 
 PAIR = Corpus([Sample(0, "a dog", ["a dog"]), Sample(1, "a cat", ["a bird"])])
@@ -64,6 +69,60 @@ def test_object_precision_and_recall_worked_example():
     metric = metrics.ObjectPrecisionRecall(["dog", "hot dog", "cup", "fork"])
     scores = computed(metric, ["hot dogs and a cup"], labels=[["hot dog", "fork", "dog"]])
     assert scores == {"Object_precision": 0.5, "Object_recall": 0.3333, "Object_F1": 0.4}
+
+
+def test_object_precision_knows_everyday_words():
+    metric = metrics.ObjectPrecisionRecall(["person", "dog", "bicycle", "bus"])
+    scores = computed(metric, ["A bus next to a woman with a puppy and a bike."], labels=[["bus"]])
+    assert (scores["Object_precision"], scores["Object_recall"]) == (0.25, 1)
+
+
+def test_chair_worked_example():
+    captions = ["A man and a woman walk two puppies.", "A kitten on a sofa.", "A sunset.", "A zebra."]
+    references = [["Two people."], ["A pet naps on the couch."], ["The sky."], ["A horse."]]
+    labels = [["person"], ["cat"], [], ["horse"]]
+    # The puppies and the zebra are absent. No box has the sofa, but a reference does.
+    assert computed(metrics.Chair(), captions, references, labels=labels) == {"CHAIRs": 0.5, "CHAIRi": 0.3333}
+
+
+def test_chair_leaves_out_photos_whose_labels_are_unknown():
+    samples = [Sample(0, "a dog", labels=["cat"]), Sample(1, "a dog", labels=None)]
+    assert metrics.Chair().scores(Corpus(samples)) == {"CHAIRs": 1, "CHAIRi": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("A hot dog and a teddy bear.", ["hot dog", "teddy bear"]),
+        ("A baby elephant and a baby.", ["elephant", "person"]),
+        ("The baby sleeps.", ["person"]),
+        ("A passenger train at a train station, by the bus stop.", ["train"]),
+        ("An orange cat, and an orange and white kite.", ["cat", "kite"]),
+        ("An orange and a pear, and oranges in bowls.", ["orange", "orange", "bowl"]),
+        ("The woman's TV and the children’s motorbikes.", ["person", "tv", "person", "motorcycle"]),
+        ("A computer mouse by a laptop computer.", ["mouse", "laptop"]),
+        ("A skier on a ski slope.", ["person"]),
+    ],
+)
+def test_the_classes_that_a_sentence_mentions(text, classes):
+    assert ClassMentions(COCO_CLASSES.values())(text) == classes
+
+
+def test_a_word_that_is_a_class_of_its_own_stands_for_no_other():
+    assert ClassMentions(["person", "woman", "duck"])("A woman, a boy, a duck and a puppy") == [
+        "woman",
+        "person",
+        "duck",
+    ]
+
+
+@given(st.lists(st.sampled_from(sorted(COCO_CLASSES.values())), min_size=1, max_size=6), st.data())
+def test_chair_is_a_plain_count_whichever_words_name_the_classes(named, data):
+    shown = data.draw(st.lists(st.sampled_from(named)))
+    caption = " with ".join(f"the {data.draw(st.sampled_from(everyday_words(name)))}" for name in named)
+    absent = sum(name not in shown for name in named)
+    scores = metrics.Chair().scores(Corpus([Sample(0, caption, labels=shown)]))
+    assert scores == {"CHAIRs": absent > 0, "CHAIRi": absent / len(named)}
 
 
 def test_fluency_counts_no_ngram_with_an_object():

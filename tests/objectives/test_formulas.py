@@ -2,6 +2,7 @@
 
 import math
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import wasserstein_distance_nd
 
+from noc_lightning import AbsentObjectsReward, Record
 from noc_lightning.objectives.association.clip import retrieval_in_batch
 from noc_lightning.objectives.association.vifidel import word_movers_distance
 from noc_lightning.objectives.losses.cross_entropy import smoothed_cross_entropy
 from noc_lightning.objectives.losses.paraphrasing import gates
 from noc_lightning.objectives.losses.self_critical import advantages
+from noc_lightning.objectives.part import Resources, TrainingData
+from noc_lightning.objectives.rewards.base import Rollouts
 from noc_lightning.objectives.rewards.repetition import repetition_reward
 from noc_lightning.objectives.writer import Predictions
 from noc_lightning.p2c.srpl import triplet_loss
@@ -74,3 +78,12 @@ def test_retrieval_within_a_batch():
 def test_the_triplet_loss_takes_the_hardest_negatives():
     cosines = torch.tensor([[0.5, 0.4, 0.0], [0.6, 0.9, 0.0], [0.0, 0.0, 0.9]])
     assert triplet_loss(cosines, torch.arange(3), 0.2).item() == pytest.approx((0.1 + 0.3) / 3)
+
+
+def test_the_absent_objects_reward_counts_each_class_that_no_box_or_reference_has():
+    reward = AbsentObjectsReward()
+    reward.setup(Resources(None, TrainingData(label_classes=["person", "dog", "couch", "bicycle"])))
+    batch = SimpleNamespace(records=[Record(0, "", ["A pup on a sofa."], ["dog"])])
+    captions = ["A dog on a couch.", "A man and a woman with a dog.", "A boy on a bike."]
+    assert reward(Rollouts(batch, [0] * 3, captions, [True] * 3)) == [0, -1, -2]
+    assert reward.applies_to(batch.records[0]) and not reward.applies_to(Record(1, "", ["No labels."]))
