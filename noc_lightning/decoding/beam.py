@@ -27,6 +27,7 @@ def beam_search(
     constraints: Sequence[Sequence[Constraint]] | None = None,
     must_meet: Sequence[int] | None = None,
     look_ahead: int | None = None,
+    runners_up: int = 0,
 ) -> list[Hypothesis]:
     """Each photo's best caption.
 
@@ -38,6 +39,7 @@ def beam_search(
         must_meet: For each photo, how many of them; by default all.
         look_ahead: A photo is done once no hypothesis could win within this many more tokens. By default it is done
             only when none could ever win, which takes about twice as many steps.
+        runners_up: How many further captions to keep. The search does not go on for their sake.
     """
     constraints = constraints or [()] * photos
     if (most := max(map(len, constraints))) > MAX_CONSTRAINTS:
@@ -59,7 +61,7 @@ def beam_search(
         for group in (members[start : start + at_once] for start in range(0, len(members), at_once)):
             stepper = step if len(group) == photos else step.select(torch.tensor(group, device=alphabet.banned.device))
             own = [automata[i] for i in group], [needed[i] for i in group]
-            found = _search(stepper, *own, alphabet, max_length, beam_size, length_penalty, ahead)
+            found = _search(stepper, *own, alphabet, max_length, beam_size, length_penalty, ahead, 1 + runners_up)
             captions.update(zip(group, found, strict=True))
     return [captions[photo] for photo in range(photos)]
 
@@ -100,15 +102,17 @@ def _search(
     beam_size: int,
     length_penalty: float,
     look_ahead: int,
+    keep: int,
 ) -> list[Hypothesis]:
     device, photos = alphabet.banned.device, len(automata)
     tables = _Tables.of(automata, needed, alphabet)
     active = torch.arange(photos, device=device)
-    best = torch.full((photos, max_length), alphabet.end, device=device)
-    best_steps = torch.zeros(photos, max_length, device=device)  # each token's own score
-    best_scores = torch.full((photos,), -torch.inf, device=device)
+    # Finished captions, (photos, keep): the best first.
+    best = torch.full((photos, keep, max_length), alphabet.end, device=device)
+    best_steps = torch.zeros(photos, keep, max_length, device=device)  # each token's own score
+    best_scores = torch.full((photos, keep), -torch.inf, device=device)
     # Live hypotheses, (photos, hypotheses): bank by bank, `beam_size` each. An empty place scores -inf.
-    written, steps = best[:, None].clone(), best_steps[:, None].clone()
+    written, steps = best[:, :1].clone(), best_steps[:, :1].clone()
     tokens = torch.full((photos, 1), alphabet.start, device=device)
     scores, states = torch.zeros(photos, 1, device=device), torch.zeros_like(tokens)
 
@@ -117,11 +121,12 @@ def _search(
         rows = torch.arange(len(active), device=device)
         steps[..., length - 1] = log_probabilities[..., alphabet.end]
         ending = (scores + log_probabilities[..., alphabet.end]) / length**length_penalty
-        ending, which = (ending - _UNMET_COST * tables.unmet.gather(1, states)).max(dim=1)
-        better = ending > best_scores
-        best[active] = torch.where(better[:, None], written[rows, which], best[active])
-        best_steps[active] = torch.where(better[:, None], steps[rows, which], best_steps[active])
-        best_scores = torch.maximum(best_scores, ending)
+        ending = ending - _UNMET_COST * tables.unmet.gather(1, states)
+        ranked = torch.cat([best_scores[active], ending], dim=1).sort(dim=1, descending=True, stable=True)
+        kept = rows[:, None], ranked.indices[:, :keep]
+        best[active] = torch.cat([best[active], written], dim=1)[kept]
+        best_steps[active] = torch.cat([best_steps[active], steps], dim=1)[kept]
+        best_scores[active] = ranked.values[:, :keep]
         if length == max_length:
             break
 
@@ -142,15 +147,18 @@ def _search(
             # A log-probability only falls, so this is the most that a live hypothesis can still score.
             longest = min(max_length, length + look_ahead)
             hope = scores.amax(dim=1) / max(longest**length_penalty, length**length_penalty)
-            going = (hope > best_scores).nonzero()[:, 0]
+            going = (hope > best_scores[active, 0]).nonzero()[:, 0]
             if not len(going):
                 break
             if len(going) < len(active):
                 step, tables = step.select(going), _Tables(*(table[going] for table in tables))
-                live = (active, best_scores, written, steps, tokens, scores, states)
-                active, best_scores, written, steps, tokens, scores, states = (part[going] for part in live)
-    pairs = zip(best.tolist(), best_steps.tolist(), strict=True)
-    return [Hypothesis.until_end(caption, by_token, alphabet.end) for caption, by_token in pairs]
+                live = (active, written, steps, tokens, scores, states)
+                active, written, steps, tokens, scores, states = (part[going] for part in live)
+    found, counts = [], best_scores.isfinite().sum(dim=1).tolist()
+    for captions, by_token, count in zip(best.tolist(), best_steps.tolist(), counts, strict=True):
+        first, *others = (Hypothesis.until_end(*pair, alphabet.end) for pair in zip(captions, by_token, strict=True))
+        found.append(first._replace(runners_up=tuple(others[: max(count - 1, 0)])))
+    return found
 
 
 def _candidates(

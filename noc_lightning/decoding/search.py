@@ -29,8 +29,9 @@ class Search:
         constraints: Sequence[Sequence[Constraint]] | None = None,
         must_meet: Sequence[int] | None = None,
         look_ahead: int | None = None,
+        runners_up: int = 0,
     ) -> list[Hypothesis]:
-        """Each photo's caption. `beam_search` explains the last three arguments."""
+        """Each photo's caption. `beam_search` explains the last four arguments."""
         step = with_repeat_penalty(step, alphabet, self.repeat_penalty)
         constraints = constraints or [()] * photos
         must_meet = must_meet or [len(wanted) for wanted in constraints]
@@ -49,6 +50,8 @@ class Search:
         if by_beam:
             settings = self.max_length, self.beam_size, self.length_penalty
             wanted = [constraints[row] for row in by_beam], [must_meet[row] for row in by_beam]
-            found = beam_search(stepper_for(by_beam), len(by_beam), alphabet, *settings, *wanted, look_ahead)
+            found = beam_search(
+                stepper_for(by_beam), len(by_beam), alphabet, *settings, *wanted, look_ahead, runners_up
+            )
             captions.update(zip(by_beam, found, strict=True))
         return [captions[row] for row in range(photos)]

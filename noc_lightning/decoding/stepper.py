@@ -1,6 +1,6 @@
 """What a search needs of a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from torch import Tensor, nn
@@ -53,10 +53,12 @@ class Hypothesis(NamedTuple):
     Attributes:
         tokens: Without the end token.
         scores: What the stepper gave each of them, and then the end token, unless the caption was cut before it.
+        runners_up: The next best captions that a beam search met on its way, if it was asked to keep some.
     """
 
     tokens: list[int]
     scores: list[float]
+    runners_up: Sequence["Hypothesis"] = ()
 
     @classmethod
     def until_end(cls, tokens: list[int], scores: list[float], end: int) -> "Hypothesis":

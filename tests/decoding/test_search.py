@@ -89,6 +89,18 @@ def test_a_wide_beam_equals_exhaustive_search(constraints, needed, penalty, seed
         assert rank(caption) == pytest.approx(rank(best), abs=2e-3)
 
 
+@given(st.integers(0, 99), st.integers(1, 4))
+def test_runners_up_are_the_next_best_captions_with_their_own_scores(seed, length):
+    model = Trigrams.random(2, seed)
+    found = beam.beam_search(replace(model), 2, ALPHABET, length, 256, runners_up=3)
+    for best, table in zip(found, model.table.tolist(), strict=True):
+        rank, _ = exhaustive(table, length, [], 0, 1.0)
+        every = [list(words) for n in range(length) for words in itertools.product(range(CAT, 6), repeat=n)]
+        kept = [best, *best.runners_up]
+        assert [one.tokens for one in kept] == sorted(every, key=rank, reverse=True)[:4]
+        assert [sum(one.scores) / len(one.scores) for one in kept] == pytest.approx([rank(c.tokens)[1] for c in kept])
+
+
 @given(st.lists(constraint_lists, min_size=2, max_size=4), st.integers(0, 99))
 def test_a_narrow_beam_meets_the_constraints_whatever_the_batch(constraints, seed):
     together = beam_search(Trigrams.random(len(constraints), seed), len(constraints), ALPHABET, 12, 2, 1.0, constraints)
