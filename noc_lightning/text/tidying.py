@@ -2,6 +2,7 @@
 
 import re
 
+from noc_lightning.text.casing import sentence_case
 from noc_lightning.text.grammar import FUNCTION_WORDS
 from noc_lightning.text.tagging import head_nouns
 from noc_lightning.text.vocabulary import WORD
@@ -37,7 +38,7 @@ def whole_sentence(text: str, is_cut: bool = False) -> str:
     text = text.rstrip(" .,;:-")
     if text.count('"') % 2:
         text += '"'
-    return f"{text[:1].upper()}{text[1:]}." if text else ""
+    return f"{sentence_case(text)}." if text else ""
 
 
 def _without_last_phrase(text: str) -> str:

@@ -25,6 +25,7 @@ from noc_lightning.networks.image_to_text.tokens import Marks, with_one_ending
 from noc_lightning.objectives.writer import Predictions, Tokens, Word
 from noc_lightning.revision.by_likelihood import revise
 from noc_lightning.revision.placements import PlacementTrace
+from noc_lightning.text.casing import sentence_case
 from noc_lightning.vlm.adapter import Lora
 
 _NEVER = -30.0  # the log-probability of a token that is never written; finite, so that means over tokens are too
@@ -38,8 +39,7 @@ class SentencePieces:
         self.encode, self.decode = model.tokens.encode, model.tokens.decode
 
     def encode_caption(self, text: str) -> list[int]:
-        text = " ".join(text.split()).rstrip(" .!?")
-        return self.encode(text[:1].upper() + text[1:])
+        return self.encode(sentence_case(" ".join(text.split()).rstrip(" .!?")))
 
     def words(self, tokens: Tokens) -> list[Word]:
         starts = [at for at, token in enumerate(tokens) if at == 0 or not self._continues[token]]
