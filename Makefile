@@ -17,8 +17,9 @@ demo-p2c: $(VENV)/.installed
 	done
 	$(BIN)/lightning test --config experiments/p2c/demo/3_reward.yaml
 
+# In the files' own order, so that the slow test of the real models starts first.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # The oldest versions that pyproject.toml allows of our direct dependencies, in an environment of their own.
 test-oldest: $(VENV)/.installed-dev

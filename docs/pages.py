@@ -26,7 +26,7 @@ WITHOUT_MEMBERS = (
 MEMBERS = {
     "Captioner": ["from_pretrained", "load", "prepare", "__call__", "revise"],
     "Drafter": ["draft", "judge"],
-    "Result": ["found", "unsure", "row", "from_row"],
+    "Result": ["found", "unsure", "is_doubtful", "row", "from_row"],
     "CaptionDataModule": ["read", "fetch", "classes", "ancestors", "novel_objects"],
     "StoredModule": ["load_from_checkpoint"],
 } | {name: [] for name in WITHOUT_MEMBERS}

@@ -31,7 +31,7 @@ def draw(results: list[Result]) -> Figure:
 
 
 def main() -> None:
-    print("Captioning three photos. The first run downloads 1.5 GB of models.")
+    print("Captioning three photos. The first run downloads 2 GB of models.")
     cat = Image.open(PHOTOS / "chelsea.png")
     objects = [
         # scikit-image has one photo of this cat, so a mirrored part of it must do as the example.

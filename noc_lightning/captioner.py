@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from noc_lightning.captioning.batches import Job, run_batches
 from noc_lightning.captioning.result import Result
 from noc_lightning.captioning.steps import caption_photos
-from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, InputError
+from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_FINDER, DEFAULT_MODEL, InputError
 from noc_lightning.decoding.search import Search
 from noc_lightning.drafting.drafter import Drafter, GivenText
 from noc_lightning.drafting.pretrained import PretrainedDrafter
@@ -71,7 +71,7 @@ class Captioner:
     @classmethod
     def from_pretrained(
         cls,
-        name: PathLike = DEFAULT_MODEL,
+        name: PathLike | None = None,
         *,
         prompt: str | None = None,
         device: Device | None = None,
@@ -79,26 +79,32 @@ class Captioner:
         detector: DetectorLike | None = None,
         threshold: float | None = None,
         batch_size: int = 8,
-        beam_size: int = 1,
+        beam_size: int | None = None,
         revision: str | None = None,
         trust_remote_code: bool = False,
         precision: Precision | None = None,
     ) -> "Captioner":
-        """With any image-to-text model of transformers, and no training. The class documents the other arguments.
+        """With our default captioner, or any image-to-text model of transformers. The class has the other arguments.
+
+        The default is SmolVLM-500M with our adapter. A `name`, a `prompt` or a `revision` gets a model without it.
 
         Args:
             name: The model's name on the hub, or its folder.
             prompt: The instruction; by default one that suits the model's family.
             device: By default a GPU if there is one.
+            beam_size: By default 3 with our adapter, and otherwise 1.
             revision: A commit on the hub. The default model's is pinned.
             trust_remote_code: Run the Python code that the model's repository ships.
             precision: Of the captioning model; by default `32` on a CPU, and half precision on a GPU.
         """
-        if beam_size < 1:
+        if beam_size is not None and beam_size < 1:
             raise InputError("beam_size must be 1 or more.")
-        model = PretrainedModel(os.fspath(name), prompt, revision, trust_remote_code).to(usable_device(device))
-        model.precision = precision
-        drafter = PretrainedDrafter(model, Search(DRAFTING.most_tokens, beam_size))
+        model = PretrainedModel(DEFAULT_MODEL if name is None else os.fspath(name), prompt, revision, trust_remote_code)
+        model.to(usable_device(device)).precision = precision
+        if name is None and prompt is None and revision is None:
+            model.adapter, model.has_learned_captions = DEFAULT_ADAPTER, True
+            beam_size = beam_size or DRAFTING.beam_size
+        drafter = PretrainedDrafter(model, Search(DRAFTING.most_tokens, beam_size or 1))
         captioner = cls(drafter, finder, threshold, batch_size, detector=detector)
         model.fetch()
         return captioner
@@ -200,7 +206,7 @@ class Captioner:
         must_mention: Names = (),
         detections: Known | None = None,
     ) -> Result:
-        """Put names into a caption that was written elsewhere, and change nothing else.
+        """Check a caption that was written elsewhere, put the names into it if any are given, and change nothing else.
 
         A found name for which the text has no place is left out, and one in `must_mention` is added at the end.
         """

@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 
 from noc_lightning import DemoDataModule
 from noc_lightning.cli.main import main
+from noc_lightning.core import DEFAULT_FINDER
+from noc_lightning.finding import object_finder
+from noc_lightning.training.export import export
 from tests import layouts, tiny_models
 from tests.helpers import EXPERIMENTS, QUIET, Outcome, Server, succeed, write
 
@@ -67,6 +70,15 @@ def tiny(once):
     return once("tiny", tiny_models.write_all)
 
 
+@pytest.fixture(autouse=True)
+def tiny_default_finder(request, tiny, monkeypatch):
+    """Every caption is checked, and the real finder would take seconds for each."""
+    if not request.node.get_closest_marker("real_models"):
+        named = object_finder.finder_named
+        stand_in = {DEFAULT_FINDER: str(tiny / "clip")}
+        monkeypatch.setattr(object_finder, "finder_named", lambda name: named(stand_in.get(name, name)))
+
+
 @pytest.fixture(scope="session")
 def captioners(once):
     """Folders of tiny random image-to-text models, one for each of `tiny_models.CAPTIONERS`."""
@@ -112,6 +124,11 @@ def vlm_config(once, captioners, tiny):
 @pytest.fixture(scope="session")
 def vlm_run(once, demo, vlm_config):
     return once("vlm", lambda run: succeed("fit", vlm_config, demo, run))
+
+
+@pytest.fixture(scope="session")
+def tiny_adapter(once, vlm_run):
+    return once("adapter", lambda folder: export(vlm_run, folder))
 
 
 @pytest.fixture(params=["crn", "p2c"])

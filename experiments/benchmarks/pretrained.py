@@ -1,4 +1,4 @@
-"""The default captioner, against what a careful user of transformers and peft would write."""
+"""Pretrained captioners, against what a careful user of transformers and peft would write."""
 
 import tempfile
 from dataclasses import replace
@@ -16,7 +16,7 @@ from torch.nn.functional import cross_entropy
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from noc_lightning import Batch, Captioner, Detections, Record, VLMModule
-from noc_lightning.core.defaults import DEFAULT_MODEL, DEFAULT_REVISION
+from noc_lightning.core.defaults import DEFAULT_ADAPTER, DEFAULT_MODEL, PINNED_REVISIONS, SMALL_MODEL
 from noc_lightning.data.vision import Features
 from noc_lightning.drafting.settings import DRAFTING
 from noc_lightning.networks.frozen import fetching
@@ -24,11 +24,13 @@ from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper
 from noc_lightning.networks.image_to_text.model import CHAT_PROMPT
 from noc_lightning.networks.image_to_text.tokens import with_one_ending
 from noc_lightning.photos.folders import find_photos
+from noc_lightning.photos.loading import load_photo
+from noc_lightning.photos.photo import Photo
 from noc_lightning.text.tidying import whole_sentence
 from noc_lightning.vlm.module import VLMLearned
 
-BEAMS = 3  # where a benchmark does not run the default, which is greedy
-BATCH, MAX_LENGTH = 8, DRAFTING.most_tokens
+BEAMS, BATCH, MAX_LENGTH = DRAFTING.beam_size, 8, DRAFTING.most_tokens
+PHOTOS = 16
 LEAST_AGREEMENT = 0.75  # the two searches weigh an ending at different steps, and half precision breaks near ties
 CAPTIONS = [
     "A man in a red jacket is riding a horse along the beach",
@@ -56,19 +58,23 @@ def photo_files(data: Path, count: int) -> list[Path]:
 
 
 @cache
-def _ours(bench: Bench, beams: int) -> Captioner:
+def _ours(bench: Bench, name: str | None = None, beams: int = BEAMS) -> Captioner:
+    """With no name, the default captioner."""
     precision = {None: "32", torch.float16: "16", torch.bfloat16: "bf16"}[bench.half]
     settings = {"beam_size": beams, "batch_size": bench.photos(BATCH), "precision": precision}
-    return Captioner.from_pretrained(device=bench.device, **settings)
+    return Captioner.from_pretrained(name, device=bench.device, **settings)
 
 
-def _theirs(bench: Bench) -> tuple[Any, Any]:
+def _theirs(bench: Bench, name: str | None) -> tuple[Any, Any]:
     """With one view of 512 pixels for each photo, as ours has."""
-    source = {"pretrained_model_name_or_path": DEFAULT_MODEL, "revision": DEFAULT_REVISION}
-    with fetching(DEFAULT_MODEL):
+    base = name or DEFAULT_MODEL
+    source = {"pretrained_model_name_or_path": base, "revision": PINNED_REVISIONS[base]}
+    with fetching(base):
         processor = transformers.AutoProcessor.from_pretrained(**source, do_image_splitting=False)
         processor.image_processor.size = type(processor.image_processor.size)(longest_edge=512)
         model = transformers.AutoModelForImageTextToText.from_pretrained(**source, dtype=bench.half or torch.float32)
+    if name is None:
+        model = peft.PeftModel.from_pretrained(model, DEFAULT_ADAPTER).merge_and_unload()
     return model.to(bench.device).eval(), processor
 
 
@@ -80,9 +86,9 @@ def _prompt(processor: Any) -> str:
 class Script:
     """transformers' cached `generate`, with our rules for one sentence so that both write the same."""
 
-    def __init__(self, bench: Bench, beams: int = 1) -> None:
-        (self.model, self.processor), self.beams = _theirs(bench), beams
-        self.alphabet, self.marks = _ours(bench, beams).drafter.model.tokens.marks(
+    def __init__(self, bench: Bench, name: str | None = None) -> None:
+        (self.model, self.processor), self.steers = _theirs(bench, name), name is not None
+        self.alphabet, self.marks = _ours(bench, name).drafter.model.tokens.marks(
             self.model.lm_head.out_features, bench.device
         )
 
@@ -101,16 +107,16 @@ class Script:
     def write(self, tokens: Tensor, images: list[Tensor]) -> list[str]:
         def one_sentence(written: Tensor, scores: Tensor) -> Tensor:
             scores, length = with_one_ending(scores, written[:, -1], self.marks), written.shape[1] - tokens.shape[1]
-            if length == 0:
+            if self.steers and length == 0:
                 return scores.masked_fill(~self.marks.openings, -torch.inf).log_softmax(dim=1)
-            scores[:, self.marks.end] -= torch.inf if length < DRAFTING.fewest_tokens else 0
+            scores[:, self.marks.end] -= torch.inf if self.steers and length < DRAFTING.fewest_tokens else 0
             return scores.masked_fill(self.alphabet.banned, -torch.inf)
 
         found = self.model.generate(
             input_ids=tokens,
             attention_mask=torch.ones_like(tokens),
             mm_encoder_outputs={"image": BaseModelOutputWithPooling(pooler_output=images)},
-            num_beams=self.beams,
+            num_beams=BEAMS,
             do_sample=False,
             max_new_tokens=MAX_LENGTH,
             eos_token_id=self.marks.end,
@@ -130,7 +136,7 @@ def _require_agreement(ours: list[str], theirs: list[str]) -> None:
 @torch.inference_mode()
 def vlm_beam(bench: Bench) -> Seconds:
     """From the photos' vectors on: the prompt and the search."""
-    script, captioner = Script(bench, BEAMS), _ours(bench, BEAMS).drafter
+    script, captioner = Script(bench, SMALL_MODEL), _ours(bench, SMALL_MODEL).drafter
     inputs = script.inputs(photo_files(bench.data, bench.photos(BATCH)))
     images, model = script.encode(inputs), captioner.model
 
@@ -144,7 +150,8 @@ def vlm_beam(bench: Bench) -> Seconds:
 
 @torch.inference_mode()
 def vlm_caption(bench: Bench) -> Seconds:
-    script, captioner, files, step = Script(bench), _ours(bench, 1), photo_files(bench.data, 32), bench.photos(BATCH)
+    """Ours checks its captions, and the script does not."""
+    script, captioner, files, step = Script(bench), _ours(bench), photo_files(bench.data, PHOTOS), bench.photos(BATCH)
     written: dict[str, list[str]] = {}
 
     def ours() -> None:
@@ -162,16 +169,36 @@ def vlm_caption(bench: Bench) -> Seconds:
     return seconds
 
 
+@torch.inference_mode()
+def _draft(captioner: Captioner, files: list[Path]) -> None:
+    for start in range(0, len(files), captioner.batch_size):
+        captioner.drafter.draft([Photo(load_photo(file)) for file in files[start : start + captioner.batch_size]], [])
+
+
+def vlm_check(bench: Bench) -> Seconds:
+    """The baseline is our own drafts, unchecked. After the first round, their nouns' vectors are in the cache."""
+    captioner, files = _ours(bench), photo_files(bench.data, PHOTOS)
+    captioner(files[:1])
+    return bench.race(lambda: captioner(files), lambda: _draft(captioner, files))
+
+
+def vlm_size(bench: Bench) -> Seconds:
+    """The default's drafts. The baseline is SmolVLM-256M's, by greedy search."""
+    default, small, files = _ours(bench), _ours(bench, SMALL_MODEL, 1), photo_files(bench.data, PHOTOS)
+    _draft(default, files[:1]), _draft(small, files[:1])
+    return bench.race(lambda: _draft(default, files), lambda: _draft(small, files))
+
+
 def vlm_names(bench: Bench) -> Seconds:
     """The baseline is our own run without names. The names' vectors are in the cache, as after a first call."""
-    captioner, files = _ours(bench, 1), photo_files(bench.data, 32)
+    captioner, files = _ours(bench), photo_files(bench.data, PHOTOS)
     captioner(files[:1], "open-images")
     return bench.race(lambda: captioner(files, "open-images"), lambda: captioner(files))
 
 
 def vlm_bf16(bench: Bench) -> Seconds:
     """What `--precision bf16` gains. The baseline is our own run in single precision, so the captions may differ."""
-    half, full = (_ours(replace(bench, half=half), BEAMS) for half in (torch.bfloat16, None))
+    half, full = (_ours(replace(bench, half=half), SMALL_MODEL) for half in (torch.bfloat16, None))
     files = photo_files(bench.data, bench.photos(BATCH))
     half(files[:1]), full(files[:1])
     return bench.race(lambda: half(files), lambda: full(files))
@@ -180,14 +207,14 @@ def vlm_bf16(bench: Bench) -> Seconds:
 def vlm_train(bench: Bench) -> Seconds:
     """Forward, backward and AdamW. Ours reads the photos' vectors as the store gives them."""
     files, module = photo_files(bench.data, bench.photos(2)), VLMModule()
-    module.build(VLMLearned(width=0, caption_words=["a"], classes=[], ancestors={}, revision=DEFAULT_REVISION))
+    module.build(VLMLearned(width=0, caption_words=["a"], classes=[], ancestors={}, revision=None))
     module.to(bench.device).writer.model.to(bench.device)
     module.writer.store_in(bench.half or torch.float32)
     vectors = module.writer.model.image_tokens([Image.open(file).convert("RGB") for file in files])
     features = [Features.of_tokens(tokens.half().cpu().numpy(), Detections()) for tokens in vectors]
     batch = Batch.of([Record(row, "", CAPTIONS) for row in range(len(files))], features).to(bench.device)
 
-    base, processor = _theirs(bench)
+    base, processor = _theirs(bench, SMALL_MODEL)
     targets = r"model\.text_model\..*_proj"
     model = peft.get_peft_model(base, peft.LoraConfig(r=module.rank, lora_alpha=module.alpha, target_modules=targets))
     texts = [f"{_prompt(processor)} {text}.<end_of_utterance>" for text in CAPTIONS] * len(files)

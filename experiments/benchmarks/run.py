@@ -30,6 +30,8 @@ BENCHMARKS = {
     "extract": extraction.extract,
     "vlm_beam": pretrained.vlm_beam,
     "vlm_caption": pretrained.vlm_caption,
+    "vlm_check": pretrained.vlm_check,
+    "vlm_size": pretrained.vlm_size,
     "vlm_names": pretrained.vlm_names,
     "vlm_bf16": pretrained.vlm_bf16,
     "vlm_train": pretrained.vlm_train,

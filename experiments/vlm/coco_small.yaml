@@ -1,4 +1,4 @@
-# The default captioner, tuned with LoRA at a size for a laptop: 600 captioned and 150 uncaptioned photos.
+# SmolVLM-256M, tuned with LoRA at a size for a laptop: 600 captioned and 150 uncaptioned photos.
 # An epoch of cross-entropy, then two of rewards. By itself it downloads COCO val2017. For other data, give
 #   --data.root DIR --data.detections FILE
 extends: ../vision/laptop.yaml

@@ -1,4 +1,4 @@
-# The default captioner learns names from photos and their labels, with no captions. Give
+# SmolVLM-256M learns names from photos and their labels, with no captions. Give
 #   --data.root DIR --data.labels FILE
 seed_everything: 0
 trainer:

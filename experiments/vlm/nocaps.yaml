@@ -1,4 +1,4 @@
-# The default captioner on all of nocaps' training data, on one GPU: COCO's captions, and Open Images' labels.
+# SmolVLM-256M on all of nocaps' training data, on one GPU: COCO's captions, and Open Images' labels.
 # docs/data.md says where the files go, and --data.download true fetches them.
 extends: coco_small.yaml
 trainer:

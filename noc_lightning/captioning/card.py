@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ class Card:
     Attributes:
         picture: A base64 JPEG.
         width: Of the picture, in percent of the square that it is fitted into.
-        pieces: The caption, each piece with whether it is a novel object's name.
+        pieces: The caption, each piece with whether it is a novel object's name, and whether it is in doubt.
         names: Those objects.
         stages: How the caption came about.
     """
@@ -53,17 +53,25 @@ class Card:
     picture: str | None
     width: float
     boxes: list[dict[str, Any]]
-    pieces: list[tuple[str, bool]]
+    pieces: list[tuple[str, bool, bool]]
     names: list[str]
     verdicts: list[Verdict]
     is_unsure: bool
     stages: Mapping[str, list[TraceItem]]
     references: Sequence[str] = ()
     scores: Mapping[str, float] = field(default_factory=dict)
+    confidence: float | None = None
+    is_doubtful: bool = False
 
     @classmethod
     def of(
-        cls, caption: Caption, file: str, photo: Image.Image | None, found: Detections, findings: Sequence[Finding]
+        cls,
+        caption: Caption,
+        file: str,
+        photo: Image.Image | None,
+        found: Detections,
+        findings: Sequence[Finding],
+        doubtful: Sequence[str] = (),
     ) -> "Card":
         return cls(
             file=file,
@@ -71,7 +79,7 @@ class Card:
             picture=None if photo is None else _embedded(photo, _PHOTO_SIDE),
             width=100 if photo is None else min(100, 100 * photo.width / photo.height),
             boxes=_boxes(caption, found),
-            pieces=_pieces(caption),
+            pieces=_pieces(caption, doubtful),
             names=[item.name for item in caption.novel],
             verdicts=list(map(_verdict, findings)),
             is_unsure=not all(finding.is_sure for finding in findings),
@@ -94,10 +102,16 @@ def render_card(card: Card) -> str:
     return templates().from_string(page).render(card=card)
 
 
-def _pieces(caption: Caption) -> list[tuple[str, bool]]:
-    forms = sorted({item.written(many) for item, many in product(caption.novel, (False, True))}, key=len, reverse=True)
-    pieces = re.split(rf"(?<!\w)({'|'.join(map(re.escape, forms))})(?!\w)", caption.text) if forms else [caption.text]
-    return [(piece, position % 2 == 1) for position, piece in enumerate(pieces) if piece]
+def _pieces(caption: Caption, doubtful: Sequence[str]) -> list[tuple[str, bool, bool]]:
+    names = [item.written(many) for item, many in product(caption.novel, (False, True))]
+    in_name, in_doubt = (_characters_of(phrases, caption.text) for phrases in (names, doubtful))
+    runs = groupby(range(len(caption.text)), lambda at: (at in in_name, at in in_doubt))
+    return [("".join(caption.text[at] for at in run), *marks) for marks, run in runs]
+
+
+def _characters_of(phrases: Sequence[str], text: str) -> set[int]:
+    found = (match for phrase in phrases for match in re.finditer(rf"(?<!\w){re.escape(phrase)}(?!\w)", text))
+    return {at for match in found for at in range(*match.span())}
 
 
 def _boxes(caption: Caption, found: Detections) -> list[dict[str, Any]]:

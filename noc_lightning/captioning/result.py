@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from PIL import Image
 
 from noc_lightning.captioning.caption import Caption
 from noc_lightning.captioning.card import Card, render_card
+from noc_lightning.checking.checker import Checked
+from noc_lightning.checking.settings import CHECK
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.finding.findings import Finding, Found
 from noc_lightning.names.object_name import ObjectName
@@ -25,19 +27,23 @@ class Result(Caption):
 
     Attributes:
         findings: The user's objects that the photo shows or may show, each with its score and its box.
+        confidence: From 0 to 1, that the caption is true. Only a row of an earlier release has none.
+        doubtful: If it is worth a look, the words to look at first.
     """
 
     photo: Image.Image | None
     file: str | None
     findings: Sequence[Finding] = ()
+    confidence: float | None = None
+    doubtful: Sequence[str] = ()
 
     @classmethod
-    def of_draft(cls, revised: Draft, photo: Photo, found: Found) -> "Result":
+    def of_draft(cls, revised: Draft, photo: Photo, found: Found, checked: Checked) -> "Result":
         assert revised.trace is not None
         caption = Caption.of(revised.text, revised.trace, found.detections, found.to_name, revised.novel.__contains__)
         small = photo.image.copy()
         small.thumbnail((_KEPT_PHOTO_SIDE, _KEPT_PHOTO_SIDE))
-        return cls(**vars(caption), photo=small, file=photo.file, findings=found.findings)
+        return cls(**vars(caption), photo=small, file=photo.file, findings=found.findings, **checked._asdict())
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Result":
@@ -49,17 +55,23 @@ class Result(Caption):
             tied = [first, *others] if others else []
             unsure.append(Finding(first, doubt["score"], threshold=0 if tied else math.inf, tied=tied))
         trace, novel = PlacementTrace(None, []), list(map(ObjectName, objects))
-        return cls(row["caption"], Detections(), trace, objects, novel, None, row["file"], unsure)
+        checked = row.get("confidence"), row.get("doubtful", ())
+        return cls(row["caption"], Detections(), trace, objects, novel, None, row["file"], unsure, *checked)
 
     def row(self) -> dict[str, Any]:
         """As plain data, for an output file."""
         objects = [{"name": name, "score": round(score, 4)} for name, score in self.objects.items()]
-        row = {"file": self.file, "caption": self.text, "objects": objects}
+        row = {"file": self.file, "caption": self.text, "objects": objects, "confidence": self.confidence}
         unsure = [
             {"names": [item.name for item in finding.tied] or [finding.name], "score": round(finding.score, 4)}
             for finding in self.unsure
         ]
-        return row | {"unsure": unsure} if unsure else row
+        return row | {key: items for key, items in (("doubtful", list(self.doubtful)), ("unsure", unsure)) if items}
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the caption is worth a look."""
+        return self.confidence is not None and self.confidence < CHECK.worth_a_look
 
     @property
     def found(self) -> Detections:
@@ -73,7 +85,8 @@ class Result(Caption):
         return [finding for finding in self.findings if not finding.is_sure]
 
     def card(self) -> Card:
-        return Card.of(self, self.file or "", self.photo, self.found, self.findings)
+        card = Card.of(self, self.file or "", self.photo, self.found, self.findings, self.doubtful)
+        return replace(card, confidence=self.confidence, is_doubtful=self.is_doubtful)
 
     def __str__(self) -> str:
         return self.text

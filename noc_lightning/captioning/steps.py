@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from noc_lightning.captioning.result import Result
+from noc_lightning.checking.checker import call_witnesses, check
+from noc_lightning.checking.other_drafts import truest
 from noc_lightning.drafting.drafter import Draft, Drafter
 from noc_lightning.finding.object_finder import ObjectFinder
 from noc_lightning.finding.prepared import PreparedNames
@@ -20,14 +22,19 @@ def caption_photos(
     # 1. Find the user's objects.
     found = finder.find(photos, names, drafter.classes)
 
-    # 2. Draft a sentence for each photo.
+    # 2. Draft a sentence for each photo. Where it is doubtful, a truer one may take its place.
     drafts = _drafts(drafter, photos, drafter.draft(photos, found))
+    witnesses = call_witnesses(photos, found, drafts, finder)
+    drafts = list(map(truest, drafts, witnesses, [own.to_name for own in found]))
 
     # 3. Revise it, so that it names what was found.
     revised = [revise(draft, own.to_name, finder.compare) for draft, own in zip(drafts, found, strict=True)]
 
-    # 4. Gather all that is known of each photo in its result.
-    return list(map(Result.of_draft, revised, photos, found))
+    # 4. Check it.
+    checked = map(check, revised, witnesses, found)
+
+    # 5. Gather all that is known of each photo in its result.
+    return list(map(Result.of_draft, revised, photos, found, checked))
 
 
 def _drafts(drafter: Drafter, photos: Sequence[Photo], written: Sequence[str | Draft]) -> list[Draft]:

@@ -25,26 +25,29 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     parser = Parser(command, "Caption photos, with your own names in them. Exit status 2: some could not be read.")
     add, add_model = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
-    add_model("--model", help=f"an image-to-text model of transformers, or its folder (default: {DEFAULT_MODEL})")
+    add_model("--model", help="an image-to-text model of transformers, or its folder, in place of our tuned one")
     add_model("--ckpt_path", help="a trained captioner: a checkpoint, a run's or export's folder, or a name on the hub")
-    add("--prompt", metavar="TEXT", help="the pretrained model's instruction")
+    add("--prompt", metavar="TEXT", help="the pretrained model's instruction; ours then runs without its adapter")
     add("--objects", default=(), help='"okapi,french horn", a names file, a folder of examples, open-images, imagenet')
     add("--must-mention", action="append", default=[], metavar="NAME", help="name it, found or not; may be repeated")
     add("--detections", type=Path, help="what each photo shows: COCO results, YOLO labels, a table of file and names")
-    add("--revise", type=Path, metavar="CAPTIONS", help="put the names into these captions, and change nothing else")
+    add(
+        "--revise",
+        type=Path,
+        metavar="CAPTIONS",
+        help="check these captions, and change nothing but to put the names in",
+    )
     parser.add_shared("--finder", "--detector", "--threshold")
     add("--output", type=Path, help="OUT.json, OUT.csv, or OUT.jsonl, which a rerun carries on; else the terminal")
     add("--overwrite", action="store_true", help="caption the photos again that OUT.jsonl has already")
     add("--sidecar", choices=("txt", "xmp"), help="also write each caption beside its photo")
     add("--report", type=Path, help="OUT.html: each photo, its caption, and how that came about")
     add("--batch-size", type=positive, default=8, help="photos at once (default: 8)")
-    add("--beam-size", type=positive, help="by default 1, or the checkpoint's")
+    add("--beam-size", type=positive, help="by default 3; 1 with --model or --prompt; or the checkpoint's")
     add("--precision", choices=("32", "16", "bf16"), help="of a pretrained model; bf16 is faster on CPUs that have it")
     parser.add_shared("--device", "--trust_classes")
     add("--trust_remote_code", action="store_true", help="run the code that the model's repository ships")
     options = parser.parse_intermixed_args(parser.spelled(arguments))
-    if options.revise and not (options.objects or options.must_mention or options.detections):
-        parser.error("--revise needs names to put in: --objects, --must-mention or --detections")
     if options.ckpt_path:
         parser.warn_of_idle(options, ["prompt", "trust_remote_code"], "it is for a pretrained model")
     else:
@@ -89,6 +92,8 @@ def run(command: str, arguments: list[str]) -> int:
                     write(results)
     if skipped:
         say(f"Captioned {len(files) - len(skipped):,} photos, and skipped {len(skipped):,} that cannot be read.")
+    if summary := outputs.summary():
+        say(summary)
     return 2 if skipped else 0
 
 
@@ -101,10 +106,9 @@ def _load(options: argparse.Namespace) -> "Captioner":
     if options.ckpt_path:
         explain = bool(options.report)
         return Captioner.load(options.ckpt_path, explain=explain, trust_classes=options.trust_classes, **chosen)
-    model = options.model or DEFAULT_MODEL
-    say(f"Loading {model}")
+    say(f"Loading {options.model or DEFAULT_MODEL}")
     return Captioner.from_pretrained(
-        model, prompt=options.prompt, trust_remote_code=options.trust_remote_code, **chosen
+        options.model, prompt=options.prompt, trust_remote_code=options.trust_remote_code, **chosen
     )
 
 

@@ -8,10 +8,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, FormatError, a_few, warn
+from noc_lightning.checking.settings import CHECK
+from noc_lightning.core import DEFAULT_FINDER, FormatError, a_few, warn
 from noc_lightning.files.outputs import check_output
 from noc_lightning.names.object_name import ObjectName
-from noc_lightning.outputs.journal import Journal, alone_with, file_digest, read_journal, short_digest
+from noc_lightning.outputs.journal import (
+    MODEL,
+    THE_DEFAULT,
+    Journal,
+    alone_with,
+    file_digest,
+    read_journal,
+    short_digest,
+)
 from noc_lightning.outputs.report_files import check_report
 from noc_lightning.outputs.rows import IS_OURS, Rows, row_writer
 from noc_lightning.outputs.sidecars import Sidecars
@@ -29,6 +38,7 @@ class CaptionOutputs:
 
     def __init__(self, options: argparse.Namespace, photos: Sequence[str], rows: int) -> None:
         self.options, self.photos = options, photos
+        self._checked, self._doubtful = 0, list[str]()
         inputs = {"--detections": options.detections, "--revise": options.revise, "--objects": options.objects}
         inputs |= {"--ckpt_path": options.ckpt_path, "a photo": options.photos}
         suffix = options.output.suffix.lower() if options.output else None
@@ -72,16 +82,35 @@ class CaptionOutputs:
             if report:
                 report.carry_on(earlier())
             self._write_sidecars(earlier())
+            self._count(earlier())
 
             def write(results: list[Result]) -> None:
                 write_rows([result.row() for result in results])
                 self._write_sidecars(results)
+                self._count(results)
                 for result in results if report else ():
                     report.add(result.card())
 
             yield [photo for photo in self.photos if photo not in done], write
         if kept := self.sidecars and self.sidecars.kept:
             warn(f"Kept {len(kept):,} sidecars that were written or changed elsewhere: {a_few(kept)}")
+
+    def summary(self) -> str | None:
+        """How many captions are worth a look, and where to see them."""
+        if not self._doubtful:
+            return f"Captions that are worth a look: none of {self._checked:,}." if self._checked else None
+        if self.options.report:
+            where = f"They come first on each page of {self.options.report}."
+        elif self.options.output:
+            where = f"They have a confidence under {CHECK.worth_a_look} in {self.options.output}."
+        else:
+            where = f"They are those of {a_few(self._doubtful, 5)}\n--report OUT.html shows the words in doubt."
+        return f"Captions that are worth a look: {len(self._doubtful):,} of {self._checked:,}. {where}"
+
+    def _count(self, results: Iterable["Result"]) -> None:
+        for result in results:
+            self._checked += result.confidence is not None
+            self._doubtful += [result.file or ""] if result.is_doubtful else []
 
     def _write_sidecars(self, results: Iterable["Result"]) -> None:
         if self.sidecars:
@@ -94,14 +123,14 @@ def _settings(
     options: argparse.Namespace, asked: Sequence[ObjectName], required: Sequence[ObjectName]
 ) -> dict[str, str]:
     """A digest of each flag that shapes a caption and is not at its default, by what it holds and not by its path."""
-    model = _content(options.model or DEFAULT_MODEL)
+    model = _content(options.model) if options.model else THE_DEFAULT
     if options.ckpt_path:
         from noc_lightning.training.exported import find_captioner
 
         model = _content(find_captioner(options.ckpt_path))
     finder = options.finder or DEFAULT_FINDER
     values = {
-        "--model or --ckpt_path": model,
+        MODEL: model,
         "--objects": sorted(map(_described, asked)),
         "--must-mention": list(map(_described, required)),
         "--finder": finder != DEFAULT_FINDER and _content(finder),

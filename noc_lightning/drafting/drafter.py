@@ -1,17 +1,15 @@
 """What a drafter is, and the simplest one: text that was written elsewhere."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from noc_lightning.core.trace import Trace
+from noc_lightning.drafting.judges import Judge
 from noc_lightning.finding.findings import Found
 from noc_lightning.finding.proposer import Proposer
 from noc_lightning.photos.photo import Photo
-
-Judge = Callable[[Sequence[str]], Sequence[float]]
-"""log p(sentence | photo) for each of some sentences about one photo."""
 
 
 @dataclass(frozen=True)
@@ -20,14 +18,18 @@ class Draft:
 
     Attributes:
         judge: If the drafter has one ready from writing this.
-        may_grow: Whether revision may add a found name at the end. A required one it always may.
+        is_given: It is someone's wording. So only a required name may be added at its end.
+        others: Further drafts, for the check to turn to if it doubts this one.
+        is_final: The check may neither swap it nor cut it.
         trace: How the names got in, once they have. CRN and P2C put them in by their papers' own methods.
         novel: The names in it that no training caption has.
     """
 
     text: str
     judge: Judge | None = None
-    may_grow: bool = True
+    is_given: bool = False
+    others: Sequence[str] = ()
+    is_final: bool = False
     trace: Trace | None = None
     novel: Collection[str] = ()
 
@@ -54,12 +56,12 @@ class Drafter:
         raise NotImplementedError
 
     def judge(self, photo: Photo) -> Judge | None:
-        """A function from some sentences to their log-probabilities. It helps revision to choose a name's place."""
+        """A function from some sentences to their log-probabilities. Revision and the check use it."""
         return None
 
 
 class GivenText(Drafter):
-    """Takes each photo's own `text`. It is someone's wording, so a name that has no place in it is not added.
+    """Takes each photo's own `text`.
 
     Args:
         judged_by: The drafter that would otherwise have written.
@@ -69,4 +71,4 @@ class GivenText(Drafter):
         self.judged_by = judged_by
 
     def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> list[Draft]:
-        return [Draft(photo.text or "", self.judged_by.judge(photo), may_grow=False) for photo in photos]
+        return [Draft(photo.text or "", self.judged_by.judge(photo), is_given=True, is_final=True) for photo in photos]

@@ -1,13 +1,15 @@
 """A pretrained image-to-text model as a drafter."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 
 from noc_lightning.decoding.scoring import token_scores
 from noc_lightning.decoding.search import Search
-from noc_lightning.drafting.drafter import Draft, Drafter, Judge
+from noc_lightning.decoding.stepper import Hypothesis
+from noc_lightning.drafting.drafter import Draft, Drafter
+from noc_lightning.drafting.judges import ByWord, ModelJudge
 from noc_lightning.drafting.one_sentence import OneSentence
 from noc_lightning.drafting.settings import DRAFTING
 from noc_lightning.finding.findings import Found
@@ -16,13 +18,20 @@ from noc_lightning.networks.image_to_text.model import PretrainedModel, PromptRe
 from noc_lightning.networks.image_to_text.tokens import with_one_ending
 from noc_lightning.photos.photo import Photo
 from noc_lightning.text.tidying import whole_sentence
+from noc_lightning.text.vocabulary import WORD
+
+_QUESTION = "Answer yes or no. Does the image show {}?"
 
 
 class PretrainedDrafter(Drafter):
-    """The model is not told the names. A small one ignores a hint, and rambles to make room for a constraint."""
+    """The model is not told the names. A small one ignores a hint, and rambles to make room for a constraint.
 
-    def __init__(self, model: PretrainedModel, search: Search) -> None:
-        self.model, self.search, self.device = model, search, model.device
+    Args:
+        is_final: Of its drafts. A trained module's are, so that they stay those that `lightning test` scored.
+    """
+
+    def __init__(self, model: PretrainedModel, search: Search, is_final: bool = False) -> None:
+        self.model, self.search, self.device, self.is_final = model, search, model.device, is_final
 
     def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> list[Draft]:
         return self.draft_after(self.model.begin([photo.image for photo in photos]), len(photos))
@@ -32,25 +41,64 @@ class PretrainedDrafter(Drafter):
         tokens = self.model.tokens
         alphabet, marks = tokens.marks(prompts.vocabulary, self.model.device)
         step = OneSentence(self._copy(prompts, range(photos)), marks, steers=self.model.needs_steering)
-        drafts = []
-        for row, best in enumerate(self.search(step, photos, alphabet, look_ahead=DRAFTING.look_ahead)):
-            is_cut = len(best.tokens) == self.search.max_length
-            text = whole_sentence(f"{self.model.first_words} {tokens.decode(best.tokens)}", is_cut)
-            drafts.append(Draft(text, partial(self._likelihoods, prompts, row)))
+        drafts, found = [], self.search(step, photos, alphabet, None, None, DRAFTING.look_ahead, DRAFTING.runners_up)
+        for row, best in enumerate(found):
+            hypotheses = [best, *best.runners_up]
+            first, *others = map(self._sentence, hypotheses)
+            judge = self._judge(lambda: prompts, row, self._scored_by_search(hypotheses))
+            drafts.append(Draft(first, judge, others=others, is_final=self.is_final))
         return drafts
 
-    def judge(self, photo: Photo) -> Judge:
-        """The photo is read only if the judge is asked."""
-        return lambda sentences: self._likelihoods(self.model.begin([photo.image]), 0, sentences)
+    def judge(self, photo: Photo) -> ModelJudge:
+        """The photo is read only if the judge is asked, and only once."""
+        return self._judge(cache(lambda: self.model.begin([photo.image])), 0, {})
 
-    def _likelihoods(self, prompts: PromptRead, row: int, sentences: Sequence[str]) -> list[float]:
-        """log p(sentence | photo) for the photo in this row."""
+    def _judge(self, read: Callable[[], PromptRead], row: int, known: dict[str, ByWord]) -> ModelJudge:
+        shows = (lambda things: self._answers(read(), row, things)) if self.model.shares_prompt else None
+        return ModelJudge(lambda sentences: self._scores(read(), row, sentences), shows, known)
+
+    def _answers(self, prompts: PromptRead, row: int, things: Sequence[str]) -> list[float]:
+        """log p("Yes") - log p("No"). The question takes the instruction's place, so the photo is not read again."""
+        assert isinstance(prompts, SharedPromptStepper) and prompts.next_scores is not None
+        tokens, (slots, closing) = self.model.tokens, self.model.around_instruction
+        questions = [[*tokens.encode_opening(_QUESTION.format(thing)), *closing] for thing in things]
+        likeliest_first = int(prompts.next_scores[row].argmax())
+        yes, no = (tokens.encode_opening(word, likeliest_first)[0] for word in ("Yes", "No"))
+        scores = prompts.answer(row, slots, questions)
+        return (scores[:, yes] - scores[:, no]).tolist()
+
+    def _sentence(self, hypothesis: Hypothesis) -> str:
+        is_cut = len(hypothesis.tokens) == self.search.max_length
+        return whole_sentence(f"{self.model.first_words} {self.model.tokens.decode(hypothesis.tokens)}", is_cut)
+
+    def _scored_by_search(self, hypotheses: Sequence[Hypothesis]) -> dict[str, ByWord]:
+        """Steering and the repeat penalty change the scores, which then are not the model's own."""
+        if self.model.needs_steering or self.search.repeat_penalty:
+            return {}
+        scored = {}
+        for tokens, scores, _ in hypotheses:
+            if len(scores) > len(tokens):  # it has ended
+                text = self.model.tokens.decode(tokens)
+                scored[text] = self._by_word(text, tokens, scores)
+        return scored
+
+    def _scores(self, prompts: PromptRead, row: int, sentences: Sequence[str]) -> list[ByWord]:
+        """For the photo in this row."""
         assert prompts.next_scores is not None
         likeliest_first = int(prompts.next_scores[row].argmax())
         texts = map(self.model.after_prompt, sentences)
         captions = [self.model.tokens.encode_opening(text, likeliest_first) for text in texts]
-        by_token = self.token_scores(prompts, row, captions)
-        return [sum(max(score, DRAFTING.least_token_score) for score in scores) for scores in by_token]
+        return list(map(self._by_word, sentences, captions, self.token_scores(prompts, row, captions)))
+
+    def _by_word(self, sentence: str, tokens: list[int], scores: list[float]) -> ByWord:
+        """Add up each word's tokens. Words are counted from the end, since the prompt may have given the first ones."""
+        *of_tokens, of_ending = (max(score, DRAFTING.least_token_score) for score in scores)
+        by_word = [0.0] * len(WORD.findall(sentence)) + [of_ending]
+        begun = [len(WORD.findall(self.model.tokens.decode(tokens[: at + 1]))) for at in range(len(tokens))]
+        for words_so_far, score in zip(begun, of_tokens, strict=True):
+            words_after = begun[-1] - words_so_far
+            by_word[max(len(by_word) - 2 - words_after, 0)] += score
+        return by_word
 
     def token_scores(self, prompts: PromptRead, row: int, captions: list[list[int]]) -> list[list[float]]:
         """log p(token | photo, the tokens before it) for each caption, with the ending last."""

@@ -1,6 +1,6 @@
 """The tuned numbers of drafting.
 
-They were chosen on val photos, with `experiments/benchmarks/names.py --split val --only nocaps_plain`.
+They were chosen on val photos, with `experiments/truth/measure.py --split val`.
 """
 
 from dataclasses import dataclass
@@ -11,15 +11,19 @@ class DraftingSettings:
     """How a pretrained model writes and judges.
 
     Attributes:
+        beam_size: With the default adapter.
         most_tokens: Of a sentence.
         fewest_tokens: Of a sentence that we steer: "A bus." is no caption.
         look_ahead: Beam search stops once no hypothesis could win within this many more tokens.
+        runners_up: Of a beam search, which the check may turn to.
         least_token_score: When judging, so that one token that cannot be written does not make all candidates equal.
     """
 
+    beam_size: int = 3
     most_tokens: int = 40
     fewest_tokens: int = 5
     look_ahead: int = 1
+    runners_up: int = 4
     least_token_score: float = -30.0
 
 

@@ -76,8 +76,10 @@ class Found:
         detections: The detector's boxes, if it ran, or those that the user gave.
         findings: One for each thing that is or may be one of the user's objects.
         to_name: What the caption should name: the required objects, then the sure findings.
+        view: The whole photo's vector, if the finder has made it.
     """
 
     detections: Detections
     findings: Sequence[Finding]
     to_name: Sequence[Finding]
+    view: "Tensor | None" = field(default=None, repr=False)

@@ -43,9 +43,12 @@ class NameVectors:
 
     def similarities(self, name: str, words: Sequence[str]) -> list[float]:
         """Cosines after the mean of everyday names is taken away. All names are near each other in the space itself."""
-        centre = self.of(list(COCO_CLASSES.values())[::2]).mean(dim=0)
-        vectors = normalize(self.of([name, *words]) - centre, dim=1)
+        vectors = normalize(self.of([name, *words]) - self._centre, dim=1)
         return (vectors[1:] @ vectors[0]).tolist()
+
+    def fits(self, picture: Tensor, names: Sequence[str]) -> list[float]:
+        """Each name's cosine with a picture's vector, less that of the mean everyday name."""
+        return ((self.of(names) - self._centre) @ picture).tolist() if names else []
 
     def nearest(self, picture: Tensor, names: Sequence[str]) -> str:
         """The name that fits a picture's vector best."""
@@ -62,6 +65,10 @@ class NameVectors:
         fit_of_name = 1.0 if is_more_exact_than_any_noun else float(self.of([item.look_for.lower()])[0] @ view)
         pairs = zip(similarities, fits, strict=True)
         return [Affinity(similarity, fit, fit_of_name - fit) for similarity, fit in pairs]
+
+    @cached_property
+    def _centre(self) -> Tensor:
+        return self.of(list(COCO_CLASSES.values())[::2]).mean(dim=0)
 
     @cached_property
     def _cache(self) -> VectorCache:

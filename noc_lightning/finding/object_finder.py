@@ -24,7 +24,7 @@ from noc_lightning.names.object_name import ObjectName
 from noc_lightning.networks.detectors import Detector, TransformersDetector
 from noc_lightning.networks.devices import Device, usable_device
 from noc_lightning.networks.image_text import ImageTextModel
-from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.detections import WHOLE_PHOTO, Detections
 from noc_lightning.photos.photo import Photo
 
 FinderLike = PathLike | ImageTextModel | Finder
@@ -93,15 +93,18 @@ class ObjectFinder:
         if known := [photo.known for photo in photos if photo.known is not None]:  # of all photos, or of none
             detected = known if classes is None else list(map(self.proposer.kept, known))
             findings = [known_objects(boxes, names.by_name, classes or ()) for boxes in detected]
+            views = [Views(photo.image, boxes) for photo, boxes in zip(photos, detected, strict=True)]
         else:
             needs_boxes = bool(names.looks) or classes is not None
             images = [photo.image for photo in photos]
             detected = self.proposer(images) if needs_boxes else [Detections() for _ in photos]
-            findings = list(map(self.choose, self.candidates(list(map(Views, images, detected)), names)))
-        return [
-            Found(boxes, of_photo, choosing.to_name(of_photo, boxes, names, was_looked_for=not known))
-            for boxes, of_photo in zip(detected, findings, strict=True)
-        ]
+            views = list(map(Views, images, detected))
+            findings = list(map(self.choose, self.candidates(views, names)))
+        found = []
+        for seen, of_photo in zip(views, findings, strict=True):
+            to_name = choosing.to_name(of_photo, seen.proposals, names, was_looked_for=not known)
+            found.append(Found(seen.proposals, of_photo, to_name, seen.vectors.get(tuple(WHOLE_PHOTO))))
+        return found
 
     def candidates(self, photos: Sequence[Views], names: PreparedNames) -> list[list[Finding]]:
         """For each photo, all that any view suggests, however weakly."""
@@ -117,7 +120,7 @@ class ObjectFinder:
 
     def compare(self, finding: Finding, nouns: Sequence[str]) -> list[Affinity] | None:
         """For revision: how near a name is to each of a draft's nouns. None if there is no model to tell."""
-        return self._name_vectors.affinities(finding, nouns) if self._name_vectors else None
+        return self.name_vectors.affinities(finding, nouns) if self.name_vectors else None
 
     def _teach(self, items: Sequence[ObjectName]) -> TaughtObjects:
         if (name_vectors := self.finder.name_vectors) is None:
@@ -135,14 +138,14 @@ class ObjectFinder:
         return looks
 
     def _are_rivals(self, first: str, second: str) -> bool:
-        vectors = self._name_vectors
+        vectors = self.name_vectors
         return vectors is not None and vectors.similarities(first, [second])[0] > FINDING.rival_similarity
 
     @cached_property
-    def _name_vectors(self) -> NameVectors | None:
-        """A name that is given, and not looked for, can be placed without the finder."""
+    def name_vectors(self) -> NameVectors | None:
+        """None if the finder has none, or cannot be had: a given name can be placed and a caption checked without."""
         try:
             return self.finder.name_vectors
         except DownloadError as error:
-            warn(f"Names are placed by the captioner's likelihood alone. {error}")
+            warn(f"Names are placed, and captions checked, by the captioner alone. {error}")
             return None

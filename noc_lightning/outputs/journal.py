@@ -9,7 +9,7 @@ Beside its caption, each row says under `made` what it was made from:
     given       a digest of its detections and its texts to revise
     settings    a digest of each flag that shapes a caption
 
-Rows of release 0.1 have no such entry, and count as done.
+Rows of release 0.1 have no such entry, and count as done. Those of version 1 have no confidence.
 """
 
 import hashlib
@@ -22,15 +22,18 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noc_lightning.core import FormatError, a_few, say
+from noc_lightning.core import SMALL_MODEL, FormatError, a_few, say
 from noc_lightning.files.atomic import naming_failures, write_text
 from noc_lightning.files.outputs import is_row_with
 from noc_lightning.files.text import decode, parse_json, reading
 from noc_lightning.outputs.rows import FURTHER_KEYS, ROW_KEYS, Rows
 from noc_lightning.photos.matching import match_rows
 
-VERSION = 1
+VERSION = 2
 _ROW_START = b'{"file": '
+
+MODEL, THE_DEFAULT = "--model or --ckpt_path", "the default"
+"""The key of the captioner among the settings, and what stands for it if none is named."""
 
 
 def short_digest(value: object) -> str:
@@ -77,7 +80,9 @@ def _is_well_formed(row: dict[str, Any]) -> bool:
     has_objects = has_texts and all(is_row_with(found, ("name", "score")) for found in row["objects"])
     unsure = row.get("unsure", [])
     has_doubts = isinstance(unsure, list) and all(is_row_with(doubt, ("names", "score")) for doubt in unsure)
-    return has_origin and has_objects and has_doubts
+    doubtful = row.get("doubtful", [])
+    has_words = isinstance(doubtful, list) and all(isinstance(words, str) for words in doubtful)
+    return has_origin and has_objects and has_doubts and has_words and isinstance(row.get("confidence", 0), int | float)
 
 
 class Journal:
@@ -111,6 +116,8 @@ class Journal:
             say(f"{self.path} has {len(done):,} of these photos already; {len(photos) - len(done):,} are left{redone}.")
         if old := sum("made" not in rows[0] for rows in done.values()):
             say(f"{old:,} of those are from release 0.1, which noted no settings. --overwrite does them again.")
+        elif unchecked := sum("confidence" not in rows[0] for rows in done.values()):
+            say(f"{unchecked:,} of those are from release 0.2, and have no confidence. --overwrite does them again.")
         return done
 
     @contextmanager
@@ -146,6 +153,13 @@ class Journal:
 
     def _is_current(self, photo: str, made: Mapping[str, Any]) -> bool:
         before = made["settings"]
+        # Version 1 noted the default captioner by the model that it then was.
+        if made["version"] == 1 and before.get(MODEL) == short_digest(SMALL_MODEL):
+            before = (
+                before | {MODEL: self.settings[MODEL]}
+                if self.settings.get(MODEL) == short_digest(THE_DEFAULT)
+                else before
+            )
         if changed := [flag for flag in self.settings | before if self.settings.get(flag) != before.get(flag)]:
             raise FormatError(
                 self.path,

@@ -13,12 +13,14 @@ from noc_lightning.files.tables import as_cell
 from noc_lightning.files.text import as_text
 
 Rows = list[dict[str, Any]]
-ROW_KEYS, FURTHER_KEYS = ("file", "caption", "objects"), ("unsure", "made")
+ROW_KEYS, FURTHER_KEYS = ("file", "caption", "objects"), ("confidence", "doubtful", "unsure", "made")
+_HEADER = "file,caption,objects,confidence,doubtful,unsure\r\n"
+_HEADER_BEFORE_THE_CHECK = "file,caption,objects\r\n"
 
 # With a byte order mark, Excel reads the file as UTF-8.
 IS_OURS: dict[str, IsOurs] = {
     ".json": has_rows_with(ROW_KEYS, FURTHER_KEYS),
-    ".csv": starts_with("file,caption,objects\r\n".encode("utf-8-sig")),
+    ".csv": starts_with(*(header.encode("utf-8-sig") for header in (_HEADER, _HEADER_BEFORE_THE_CHECK))),
 }
 
 
@@ -48,7 +50,7 @@ def row_writer(path: Path | None) -> Iterator[Callable[[Rows], object]]:
         replacing(path) as draft,
         draft.open("w", encoding="utf-8-sig" if is_table else "utf-8", errors="replace", newline="") as file,
     ):
-        file.write("file,caption,objects\r\n" if is_table else "[")
+        file.write(_HEADER if is_table else "[")
         yield write
         if not written:
             raise _NothingToWrite
@@ -66,4 +68,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     """Cells that stay text in a spreadsheet. With its score beside it, no name is taken for a number or a date."""
     file = row["file"] if as_cell(row["file"]) == row["file"] else f"./{row['file']}"
     objects = "; ".join(f"{found['name']} ({found['score']:.2f})" for found in row["objects"])
-    return [as_text(file), as_cell(row["caption"]), as_cell(objects)]
+    doubtful = "; ".join(f"“{words}”" for words in row.get("doubtful", ()))
+    unsure = "; ".join(f"{' or '.join(doubt['names'])} ({doubt['score']:.2f})" for doubt in row.get("unsure", ()))
+    confidence = f"{row['confidence']:.2f}"
+    return [as_text(file), as_cell(row["caption"]), as_cell(objects), confidence, doubtful, as_cell(unsure)]

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from noc_lightning.drafting.drafter import Draft, Judge
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.drafting.judges import Judge
 from noc_lightning.finding.findings import Finding
 from noc_lightning.names.mentions import Mentions, respell
 from noc_lightning.names.object_name import ObjectName
@@ -72,7 +73,7 @@ def revise(draft: Draft, findings: Sequence[Finding], compare: Compare) -> Draft
         else:
             places = places_for(finding, sentence, taken, compare)
             candidates += [_Candidate(finding, place) for place in places]
-            if (draft.may_grow or finding.required) and not any(place.is_of_kind for place in places):
+            if (finding.required or not draft.is_given) and not any(place.is_of_kind for place in places):
                 candidates += [_Candidate(finding, None, joint) for joint in _JOINTS]
 
     # 3. The captioner judges the candidates, and the best are written.

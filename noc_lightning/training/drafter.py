@@ -32,4 +32,6 @@ class TrainedDrafter(Drafter):
         features = self.vision([photo.image for photo in photos], [own.detections for own in found])
         batch = Batch.of([Record(row, photo.file or "") for row, photo in enumerate(photos)], features)
         captions = self.write(batch.to(self.device), [own.to_name for own in found])
-        return [Draft(one.text, trace=one.trace, novel=[item.name for item in one.novel]) for one in captions]
+        return [
+            Draft(one.text, is_final=True, trace=one.trace, novel=[item.name for item in one.novel]) for one in captions
+        ]

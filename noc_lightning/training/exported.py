@@ -20,13 +20,14 @@ from torch import Tensor
 from noc_lightning.core import CheckpointError, first_line
 from noc_lightning.files.text import PathLike, read_json
 from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.image_to_text import adapter
 from noc_lightning.training.checkpoint import ENTRY, checked_entry, read_checkpoint
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
-ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = adapter.CONFIG, adapter.WEIGHTS
 FILES = (CONFIG, WEIGHTS, CARD, ADAPTER_CONFIG, ADAPTER_WEIGHTS)
 
-_ADAPTER_PREFIX, _PEFT_PREFIX = "writer.adapter.", "base_model.model."
+_ADAPTER_PREFIX, _PEFT_PREFIX = "writer.adapter.", adapter.PEFT_PREFIX
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 _IN_A_RUN = ("checkpoints/best.ckpt", "checkpoints/last.ckpt", "best.ckpt", "last.ckpt")
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import torch
 
-from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, InputError
+from noc_lightning.core import DEFAULT_FINDER, SMALL_MODEL, InputError
 from noc_lightning.core.parts import Spec
 from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
@@ -51,7 +51,7 @@ class VLMModule(ObjectivesModule):
 
     Args:
         pretrained: A SmolVLM, Idefics3 or LLaVA model on the hub, or its folder.
-        revision: A commit on the hub. The default model's is pinned.
+        revision: A commit on the hub. Those of SmolVLM-256M and -500M are pinned.
         prompt: The instruction; by default that of `lightning caption`.
         rank: Of the adapter.
         alpha: The adapter's update is scaled by alpha / rank.
@@ -71,7 +71,7 @@ class VLMModule(ObjectivesModule):
 
     def __init__(
         self,
-        pretrained: str | Path = DEFAULT_MODEL,
+        pretrained: str | Path = SMALL_MODEL,
         revision: str | None = None,
         prompt: str | None = None,
         rank: int = 8,
@@ -151,7 +151,7 @@ class VLMModule(ObjectivesModule):
 
     def as_drafter(self) -> PretrainedDrafter:
         self._check_built()
-        return PretrainedDrafter(self.writer.model.to(self.device), self.search)
+        return PretrainedDrafter(self.writer.model.to(self.device), self.search, is_final=True)
 
     def end_training(self, precision: Precision | None) -> None:
         """The adapter is merged, so that captioning costs what it does without one."""

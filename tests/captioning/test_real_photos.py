@@ -4,9 +4,14 @@ import re
 import shutil
 
 import pytest
+import torch
 
 import noc_lightning as noc
 from noc_lightning.core.errors import DownloadError
+from noc_lightning.photos.loading import load_photo
+from noc_lightning.photos.photo import Photo
+
+pytestmark = pytest.mark.real_models
 
 # By photo: the names that it must get, and wrong ones that lie near. None is a test photo.
 IMAGENET = {
@@ -64,3 +69,20 @@ def test_pets_from_a_folder_of_examples_and_no_name_for_a_stranger(captioner, sh
     assert mistakes(results, expected) == []
     for result, own in zip(results, EXAMPLES.values(), strict=True):
         assert result.text.startswith(f"{own} is ") if own else result.text == result.trace.before
+
+
+def test_a_false_caption_is_doubted_at_its_false_word_and_a_true_one_is_not(captioner, shared):
+    zebra = shared / "coco-sample/images/000000000034.jpg"
+    true, false = (captioner.revise(zebra, f"A {animal} grazes on the grass.") for animal in ("zebra", "camel"))
+    assert (true.is_doubtful, true.doubtful) == (False, [])
+    assert (false.is_doubtful, false.doubtful, false.text) == (True, ["camel"], "A camel grazes on the grass.")
+
+
+@torch.no_grad()
+def test_the_scores_that_the_search_kept_are_those_that_the_judge_would_give(captioner, shared):
+    photo = Photo(load_photo(shared / "coco-sample/images/000000000034.jpg"))
+    (draft,) = captioner.drafter.draft([photo], [None])
+    sentences = [text.rstrip(".") for text in (draft.text, *draft.others)]
+    assert len(set(sentences)) == 5
+    for kept, fresh in zip(*(j.by_word(sentences) for j in (draft.judge, captioner.drafter.judge(photo))), strict=True):
+        assert kept == pytest.approx(fresh, abs=1e-3)

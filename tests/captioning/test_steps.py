@@ -106,10 +106,13 @@ scores = st.integers(0, 10_000).map(lambda step: step / 10_000)
 @given(
     st.dictionaries(names, scores, max_size=3),
     st.lists(st.fixed_dictionaries({"names": st.lists(names, min_size=1, max_size=3), "score": scores}), max_size=2),
+    scores,
+    st.lists(names, max_size=2),
 )
-def test_a_row_turns_into_a_result_and_back(objects, unsure):
+def test_a_row_turns_into_a_result_and_back(objects, unsure, confidence, doubtful):
     row = {"file": "a.jpg", "caption": "A dog.", "objects": [{"name": n, "score": s} for n, s in objects.items()]}
-    row |= {"unsure": unsure} if unsure else {}
+    row |= {"confidence": confidence} | ({"unsure": unsure} if unsure else {})
+    row |= {"doubtful": doubtful} if doubtful else {}
     result = noc.Result.from_row(row)
     assert result.row() == row
     assert "inf" not in "".join(note for verdict in result.card().verdicts for note in verdict.notes)

@@ -41,9 +41,10 @@ def pages_with(language):
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch, demo, tiny, captioners, crn_run, p2c_run, vlm_run):
+def home(tmp_path, monkeypatch, demo, tiny, captioners, crn_run, p2c_run, vlm_run, tiny_adapter):
     """A folder with every file that the examples speak of."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("noc_lightning.captioner.DEFAULT_ADAPTER", tiny_adapter)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "my_parts", raising=False)
     links = {DEFAULT_MODEL: captioners / "idefics3", DEFAULT_FINDER: tiny / "clip", DEFAULT_DETECTOR: tiny / "detr"}

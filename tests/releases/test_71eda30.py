@@ -1,5 +1,6 @@
 """What release 71eda30 stored opens, whole, in another folder than the one that it was written in."""
 
+import csv
 import hashlib
 import json
 import os
@@ -27,7 +28,8 @@ def release(tmp_path, monkeypatch):
 
 
 def without_origin(rows):
-    return [{key: value for key, value in row.items() if key != "made"} for row in rows]
+    """And without what the check adds, which that release did not have."""
+    return [{key: row[key] for key in row.keys() - {"made", "confidence", "doubtful"}} for row in rows]
 
 
 @every_method
@@ -66,7 +68,7 @@ def test_a_run_resumes_with_its_stored_features_and_the_state_of_its_losses(ligh
 def test_an_export_and_its_checkpoint_caption_as_they_did(method):
     for source in (f"exports/{method}", f"{RUNS[method]}/checkpoints/last.ckpt"):
         results = noc.Captioner.load(source, "cpu", "models/clip")(PHOTOS, must_mention="okapi")
-        assert [result.row() for result in results] == without_origin(rows_of(f"{method}.jsonl"))
+        assert without_origin(result.row() for result in results) == without_origin(rows_of(f"{method}.jsonl"))
 
 
 @every_method
@@ -88,17 +90,23 @@ def test_a_jsonl_output_is_carried_on(lightning, name):
     assert without_origin(rows_of(output)) == without_origin(before)
 
 
+def contents(table):
+    if table.suffix == ".json":
+        return without_origin(read(table))
+    return [cells[:3] for cells in csv.reader(table.read_text(encoding="utf-8-sig").splitlines())]
+
+
 @pytest.mark.parametrize("ending", ["json", "csv"])
 def test_tables_reports_and_sidecars_are_still_ours_and_come_out_the_same(lightning, ending):
     table, sidecar = Path(f"revised.{ending}"), Path(f"{PHOTOS[0]}.xmp")
-    before = table.read_bytes(), sidecar.read_bytes()
+    before = contents(table), sidecar.read_bytes()
     # A sidecar's digest is kept under its absolute path, so no archive can hold it. This is the release's rule.
     key = hashlib.sha256(os.fsencode(sidecar.resolve())).hexdigest()
     write(Path(os.environ["NOC_CACHE"], "sidecars", key), hashlib.sha256(before[1]).hexdigest())
     flags = [f"--output={table}", "--report=revised.html", "--sidecar=xmp"]
     outcome = lightning("caption", *PHOTOS, *REVISED, *flags)
     assert outcome.status == 0 and "Kept 4 sidecars" in outcome.err
-    assert (table.read_bytes(), sidecar.read_bytes()) == before
+    assert (contents(table), sidecar.read_bytes()) == before
 
 
 @pytest.mark.parametrize("finder", [lambda: "models/clip", lambda: noc.TransformersClip("models/clip")])

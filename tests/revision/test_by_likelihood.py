@@ -17,12 +17,12 @@ def compare(finding, nouns):
     return [Affinity(0.5 * (noun in NEAR.get(finding.object.name, "").split())) for noun in nouns]
 
 
-def revised(text, *findings, likely=(), compare=compare, may_grow=True):
+def revised(text, *findings, likely=(), compare=compare, is_given=False):
     def judge(sentences):
         return [0.0 if line == text.rstrip(".") else dict(likely).get(line, -20.0) for line in sentences]
 
     findings = [Finding(ObjectName(one), 0.9) if isinstance(one, str) else one for one in findings]
-    return revise(Draft(text, judge, may_grow), findings, compare)
+    return revise(Draft(text, judge, is_given), findings, compare)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,8 @@ def test_a_name_from_a_long_list_must_earn_its_place():
 
 def test_in_a_text_from_elsewhere_only_a_required_name_is_added():
     required = Finding(ObjectName("C++"), 1, required=True)
-    assert revised("A man walks!", "surfboard", may_grow=False).text == "A man walks!"
-    assert revised("A man writes c!", required, may_grow=False, compare=lambda _, nouns: []).text.count("C++") == 1
+    assert revised("A man walks!", "surfboard", is_given=True).text == "A man walks!"
+    assert revised("A man writes c!", required, is_given=True, compare=lambda _, nouns: []).text.count("C++") == 1
 
 
 def test_a_product_takes_the_place_of_its_kind_before_another_noun():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import noc_lightning as noc
-from noc_lightning.core.defaults import DEFAULT_MODEL, DEFAULT_REVISION
+from noc_lightning.core.defaults import PINNED_REVISIONS, SMALL_MODEL
 from noc_lightning.decoding.scoring import token_scores
 from noc_lightning.networks.fingerprints import fingerprint
 from noc_lightning.networks.image_to_text.decoder import log_probabilities, read_captions
@@ -140,7 +140,10 @@ def test_stored_image_tokens_outlive_a_change_of_our_code(captioners):
     """The code of a class is part of a store's key only where the class is a user's."""
     folder = str(captioners / "idefics3")
     assert PretrainedModel(folder, "any prompt").fingerprint() == {"name": fingerprint(folder), "revision": None}
-    assert PretrainedModel().fingerprint() == {"name": DEFAULT_MODEL, "revision": DEFAULT_REVISION}
+    assert PretrainedModel(SMALL_MODEL).fingerprint() == {
+        "name": SMALL_MODEL,
+        "revision": PINNED_REVISIONS[SMALL_MODEL],
+    }
 
 
 def test_a_captioner_runs_in_the_precision_that_is_asked(captioners, vlm_run, demo):

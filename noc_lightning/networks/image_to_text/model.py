@@ -3,19 +3,21 @@
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from noc_lightning.core import DEFAULT_MODEL, DEFAULT_REVISION, InputError, ModelError, first_line
+from noc_lightning.core import DEFAULT_MODEL, PINNED_REVISIONS, InputError, ModelError, first_line
 from noc_lightning.core.parts import Spec
 from noc_lightning.networks.attention import UnfusedAttention
 from noc_lightning.networks.devices import attention_for_any_shape
 from noc_lightning.networks.fingerprints import fingerprint
 from noc_lightning.networks.frozen import Frozen, fetching
+from noc_lightning.networks.image_to_text.adapter import add_adapter
 from noc_lightning.networks.image_to_text.decoder import FAMILIES, SharedPromptStepper
 from noc_lightning.networks.image_to_text.stepper import DecoderStepper
 from noc_lightning.networks.image_to_text.tokens import Tokens
@@ -48,6 +50,9 @@ class PretrainedModel(Frozen):
     has_learned_captions = False
     """Whether an adapter has taught it how a caption goes."""
 
+    adapter: Path | None = None
+    """The folder of an adapter that goes into the weights as they load."""
+
     precision: Precision | None = None
     """For captioning; by default what suits the device."""
 
@@ -59,7 +64,7 @@ class PretrainedModel(Frozen):
         trust_remote_code: bool = False,
     ) -> None:
         self.name, self.prompt, self.trust_remote_code = name, prompt, trust_remote_code
-        self.revision = revision or (DEFAULT_REVISION if name == DEFAULT_MODEL else None)
+        self.revision = revision or PINNED_REVISIONS.get(name)
 
     @cached_property
     def config(self) -> Any:
@@ -141,9 +146,12 @@ class PretrainedModel(Frozen):
         from transformers import AutoModelForImageTextToText
 
         with fetching(self.name):
-            return AutoModelForImageTextToText.from_pretrained(
+            network = AutoModelForImageTextToText.from_pretrained(
                 self.name, config=self.config, dtype=self.inference_dtype, **self._source
             )
+            if self.adapter:
+                add_adapter(network, self.adapter)
+        return network
 
     def fingerprint(self) -> Spec:
         """The weights alone: the image tower does not see the prompt."""
@@ -181,6 +189,15 @@ class PretrainedModel(Frozen):
             return DecoderStepper.begin(self.network, inputs.to(self.device, self.network.dtype))
         except (TypeError, ValueError, AttributeError, KeyError) as error:
             raise ModelError(f"{self.name} is not supported: it cannot be run ({first_line(error)}).") from error
+
+    @cached_property
+    def around_instruction(self) -> tuple[int, list[int]]:
+        """For another question to a model that `shares_prompt`: the slots that stay, and the tokens that follow it."""
+        instruction, prompt = self._as_plain_text(self.instruction), self.prompt_tokens
+        closing = (self._prompt_text or "").rpartition(instruction.strip())[2]
+        encode = partial(self.processor.tokenizer.encode, add_special_tokens=False)
+        after_image = len(prompt) - prompt[::-1].index(self.network.config.image_token_id)
+        return max(after_image, len(prompt) - len(encode(instruction + closing))), encode(closing)
 
     @property
     def first_words(self) -> str:

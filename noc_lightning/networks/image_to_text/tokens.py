@@ -66,9 +66,9 @@ class Tokens:
         """As words in the middle of a sentence. Text that looks like a marker stays text."""
         return self.tokenizer.encode(f" {text}", add_special_tokens=False, split_special_tokens=True)
 
-    def encode_opening(self, text: str, likeliest_first: int) -> list[int]:
-        """As the beginning of an answer. The model's own first token shows whether it begins with a space."""
-        first = self.tokenizer.convert_ids_to_tokens(likeliest_first) or ""
+    def encode_opening(self, text: str, likeliest_first: int | None = None) -> list[int]:
+        """As the beginning of a text. For an answer, the model's own first token shows whether a space comes first."""
+        first = "" if likeliest_first is None else self.tokenizer.convert_ids_to_tokens(likeliest_first) or ""
         spaced = f" {text}" if first.startswith(("Ġ", "▁", " ")) else text
         return self.tokenizer.encode(spaced, add_special_tokens=False, split_special_tokens=True)
 

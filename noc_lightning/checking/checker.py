@@ -1,0 +1,108 @@
+"""The check of a finished caption.
+
+    confidence = product over sentences of P(it is true) x product over found names of P(it is the right name)
+
+CRN doubts a word by its perplexity, and P2C scores a sentence by its association with the photo. Both count here.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+from typing import NamedTuple
+
+from noc_lightning.checking.confidence import name_confidence, sentence_confidence
+from noc_lightning.checking.evidence import Fits, Witnesses
+from noc_lightning.checking.settings import CHECK
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.finding.findings import Found
+from noc_lightning.finding.object_finder import ObjectFinder
+from noc_lightning.names.mentions import Mentions
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.photos.photo import Photo
+from noc_lightning.revision.placements import PlacementTrace
+from noc_lightning.revision.sentence import Sentence, with_article
+from noc_lightning.text.phrases import noun_phrases, sentences_of
+
+
+class Checked(NamedTuple):
+    """What the check says of a caption.
+
+    Attributes:
+        confidence: From 0 to 1, that it is true.
+        doubtful: If it is worth a look, the words to look at first.
+    """
+
+    confidence: float
+    doubtful: list[str]
+
+
+def call_witnesses(
+    photos: Sequence[Photo], found: Sequence[Found], drafts: Sequence[Draft], finder: ObjectFinder
+) -> list[Witnesses]:
+    """A photo that the finder has encoded already is not encoded again."""
+    fits: list[Fits | None] = [None] * len(photos)
+    if (vectors := finder.name_vectors) is not None:
+        unseen = [photo.image for photo, own in zip(photos, found, strict=True) if own.view is None]
+        views = iter(vectors.model.embed_images(unseen).cpu() if unseen else ())
+        fits = [partial(vectors.fits, next(views) if own.view is None else own.view) for own in found]
+    return [Witnesses(draft.judge, own) for draft, own in zip(drafts, fits, strict=True)]
+
+
+def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:
+    # 1. The sentences, with common nouns for the names, which no witness knows.
+    items = [finding.object for finding in found.to_name]
+    sentences = sentences_of(_with_kinds(revised.text, items))
+    if not sentences:
+        return Checked(0.0, [])
+    is_revised = isinstance(revised.trace, PlacementTrace) and revised.trace.before != revised.text
+    evidence = witnesses.on(sentences, are_own=not (revised.is_given or is_revised))
+    of_sentences = dict(zip(sentences, map(sentence_confidence, evidence), strict=True))
+
+    # 2. The names that the finder chose. One that the user has demanded or vouched for adds no doubt.
+    named = Mentions(items).named_in(revised.text)
+    demanded = {finding.name for finding in found.to_name if finding.required}
+    looked_for = (finding for finding in found.findings if finding.view is not None and finding.name not in demanded)
+    of_names = {finding.name: name_confidence(finding) for finding in looked_for if finding.name in named}
+
+    # 3. Where to look: the weakest name, or the weakest sentence's weakest phrase.
+    confidence = round(prod(of_sentences.values()) * prod(of_names.values()), 4)
+    if confidence >= CHECK.worth_a_look:
+        return Checked(confidence, [])
+    doubtful = _weakest(of_names, rival=min(of_sentences.values()))
+    for sentence in _weakest(of_sentences, rival=min(of_names.values(), default=1.0)):
+        doubtful += _weakest_phrase(sentence, witnesses, revised.text, items)
+    return Checked(confidence, list(dict.fromkeys(doubtful)))
+
+
+def _weakest(confidences: dict[str, float], rival: float) -> list[str]:
+    """Those that are doubtful by themselves, and the least sure one unless `rival` is less sure still."""
+    least = min([*confidences.values(), rival])
+    return [text for text, confidence in confidences.items() if confidence < CHECK.worth_a_look or confidence == least]
+
+
+def _weakest_phrase(sentence: str, witnesses: Witnesses, caption: str, items: Sequence[ObjectName]) -> list[str]:
+    """As it stands in the caption, where a name may have its place."""
+    if not (phrases := noun_phrases(sentence)):
+        return []
+    scores = list(witnesses.on_phrases(sentence, phrases))
+    weakest = phrases[scores.index(min(scores))].text
+    if weakest in caption:
+        return [weakest]
+    return [item.name for item in items if item.stands_for and Mentions([item.stands_for]).named_in(weakest)][:1]
+
+
+def _with_kinds(text: str, items: Sequence[ObjectName]) -> str:
+    """ "Rex and a TrailMax 40L" becomes "a dog and a backpack"."""
+    plain = text
+    for item in sorted(items, key=lambda item: -len(item.name)):
+        if item.stands_for:
+            kind = ObjectName(item.stands_for)
+            one = with_article(kind) if item.stands_alone else kind.name
+            for name, noun in ((item.name, one), (item.written(many=True), kind.written(many=True))):
+                plain = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", noun.replace("\\", r"\\"), plain)
+    if plain == text:
+        return text
+    sentence = Sentence(plain)
+    sentence.mend_articles()
+    return sentence.text()

@@ -1,0 +1,42 @@
+"""Turning from a doubtful draft to another, or to its own beginning."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from noc_lightning.checking.confidence import sentence_confidence
+from noc_lightning.checking.evidence import Witnesses
+from noc_lightning.checking.settings import CHECK
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.finding.findings import Finding
+from noc_lightning.names.mentions import Mentions
+from noc_lightning.text.phrases import beginnings, sentences_of
+
+
+def truest(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Draft:
+    """The draft itself, unless it is doubtful and an alternative is clearly less so. Several sentences stay too."""
+    sentences = sentences_of(draft.text)
+    if draft.is_final or len(sentences) != 1:
+        return draft
+    (first,) = map(sentence_confidence, witnesses.on(sentences, are_own=True))
+    if first >= CHECK.worth_a_look:
+        return draft
+
+    # A word that is to become a name must not get lost.
+    wanted = Mentions(word for finding in to_name for word in (finding.name, finding.object.common_noun))
+    needed = set(wanted.named_in(draft.text))
+    others = [other for other in alternatives(draft, witnesses) if needed <= set(wanted.named_in(other))]
+    confidences = dict(zip(others, map(sentence_confidence, witnesses.on(others, are_own=True)), strict=True))
+    best = max(others, key=confidences.__getitem__, default=None)
+    if best is None or confidences[best] < first + CHECK.least_gain:
+        return draft
+    return replace(draft, text=best + draft.text.partition(sentences[0])[2])
+
+
+def alternatives(draft: Draft, witnesses: Witnesses) -> list[str]:
+    """The drafter's other drafts, and the first one cut at a phrase's end. None has a closing mark."""
+    (sentence,) = sentences_of(draft.text)
+    others = [other.strip().rstrip(".!?") for other in draft.others]
+    texts = [text for text in dict.fromkeys([*others, *beginnings(sentence, CHECK.fewest_words)]) if text != sentence]
+    if endings := witnesses.ending(texts):
+        texts = [text for text, ending in zip(texts, endings, strict=True) if ending > CHECK.least_ending]
+    return list(filter(None, texts))

@@ -1,0 +1,31 @@
+"""The tuned numbers of the check.
+
+`experiments/truth/calibrate.py` fits the weights to labelled val photos, with the default models. The rest were chosen
+with `experiments/truth/measure.py --split val`.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    """Likelihoods are in nats."""
+
+    # A sentence's log-odds: a bias, and for each piece of `Evidence` its weight and its usual value.
+    bias: float = 0.92
+    answer: tuple[float, float] = (0.479, 4.42)
+    likelihood: tuple[float, float] = (0.206, -4.68)
+    fit: tuple[float, float] = (16.6, 0.0733)
+
+    # A found name's log-odds: a bias, and a weight for how far its score lies from its threshold towards 1.
+    by_name: tuple[float, float] = (-1.01, 5.19)
+    by_example: tuple[float, float] = (3.78, 0.0)  # on val, a wrong name scores no lower than a right one
+
+    # What is done about doubt.
+    worth_a_look: float = 0.7  # the confidence below which a caption is doubtful
+    least_gain: float = 0.1  # in confidence, for another draft to take the first one's place
+    fewest_words: int = 6  # of a draft that is cut short
+    least_ending: float = -3.0  # the likelihood of another draft's ending; a stump's is lower
+
+
+CHECK = CheckSettings()
