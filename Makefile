@@ -17,7 +17,7 @@ demo-p2c: $(VENV)/.installed
 	done
 	$(BIN)/lightning test --config experiments/p2c/demo/3_reward.yaml
 
-# In the files' own order, so that the slow test of the real models starts first.
+# In the order that tests/conftest.py gives.
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 

@@ -21,6 +21,12 @@ settings.load_profile("quick")
 torch.set_num_threads(1)  # tiny tensors, and pytest runs two workers
 
 
+def pytest_collection_modifyitems(items):
+    """The test of the real models is the slowest, and it fills the cache of names that the notebooks then use."""
+    first = ["captioning", "training", "cli", "p2c"]
+    items.sort(key=lambda item: [*first, item.path.parent.name].index(item.path.parent.name))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

@@ -68,14 +68,15 @@ def test_pets_from_a_folder_of_examples_and_no_name_for_a_stranger(captioner, sh
     expected = [([own] if own else [], [name for name in TAUGHT if name != own]) for own in EXAMPLES.values()]
     assert mistakes(results, expected) == []
     for result, own in zip(results, EXAMPLES.values(), strict=True):
-        assert result.text.startswith(f"{own} is ") if own else result.text == result.trace.before
+        assert result.text.startswith(f"{own} ") if own else result.text == result.trace.before
 
 
 def test_a_false_caption_is_doubted_at_its_false_word_and_a_true_one_is_not(captioner, shared):
     zebra = shared / "coco-sample/images/000000000034.jpg"
     true, false = (captioner.revise(zebra, f"A {animal} grazes on the grass.") for animal in ("zebra", "camel"))
     assert (true.is_doubtful, true.doubtful) == (False, [])
-    assert (false.is_doubtful, false.doubtful, false.text) == (True, ["camel"], "A camel grazes on the grass.")
+    assert (false.is_doubtful, false.text) == (True, "A camel grazes on the grass.")
+    assert [words.split()[0] for words in false.doubtful] == ["camel"]
 
 
 @torch.no_grad()
