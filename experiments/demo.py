@@ -3,6 +3,7 @@
 import sys
 from importlib.resources import files
 from pathlib import Path
+from textwrap import fill
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -25,8 +26,9 @@ def draw(results: list[Result]) -> Figure:
         for name, (left, top, right, bottom) in zip(result.found.names, result.found.boxes, strict=True):
             axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=YELLOW, linewidth=2))
             axes.text(left, top - 0.025, name, size=9, bbox={"facecolor": YELLOW, "linewidth": 0, "pad": 1.5})
-        axes.text(0, 1.1, f"before: {result.trace.before}", size=9.5, color="#5d6878")
-        axes.text(0, 1.22, result.text, size=11, weight="bold")
+        axes.text(0, 1.05, fill(result.text, 36), size=11, weight="bold", va="top")
+        notes = fill(f"before: {result.trace.before}", 48), f"confidence: {result.confidence:.2f}"
+        axes.text(0, 1.24, "\n".join(notes), size=9.5, color="#5d6878", va="top")
     return figure
 
 

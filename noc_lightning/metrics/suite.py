@@ -72,9 +72,10 @@ class Suite:
         self.settings = {"novel_objects": list(novel_objects), "f1_rule": f1_rule, "classes": list(classes)}
         self.cider = Cider(frequencies_from)
         self.f1 = NovelObjectF1(novel_objects, f1_rule) if novel_objects else None
-        self.objects, self.chair = (ObjectPrecisionRecall(classes), Chair(classes)) if classes else (None, None)
+        self.objects = ObjectPrecisionRecall(classes) if classes else None
+        chair = Chair(classes) if classes else None
         meteor, spice = (Meteor(time_limit), Spice(corenlp, time_limit)) if java else (None, None)
-        listed = [Bleu(), meteor, RougeL(), self.cider, spice, self.f1, self.objects, self.chair, Degeneracy()]
+        listed = [Bleu(), meteor, RougeL(), self.cider, spice, self.f1, self.objects, chair, Degeneracy()]
         self.metrics: list[CaptionMetric] = [metric for metric in listed if metric is not None]
 
     @property
