@@ -154,12 +154,9 @@ class Journal:
     def _is_current(self, photo: str, made: Mapping[str, Any]) -> bool:
         before = made["settings"]
         # Version 1 noted the default captioner by the model that it then was.
-        if made["version"] == 1 and before.get(MODEL) == short_digest(SMALL_MODEL):
-            before = (
-                before | {MODEL: self.settings[MODEL]}
-                if self.settings.get(MODEL) == short_digest(THE_DEFAULT)
-                else before
-            )
+        was_default = made["version"] == 1 and before.get(MODEL) == short_digest(SMALL_MODEL)
+        if was_default and self.settings.get(MODEL) == short_digest(THE_DEFAULT):
+            before = before | {MODEL: self.settings[MODEL]}
         if changed := [flag for flag in self.settings | before if self.settings.get(flag) != before.get(flag)]:
             raise FormatError(
                 self.path,
