@@ -1,7 +1,7 @@
 """The tuned numbers of the check.
 
-`experiments/truth/calibrate.py` fits the weights to labelled val photos, with the default models. The rest were chosen
-with `experiments/truth/measure.py --split val`.
+`experiments/truth/calibrate.py` fits the weights to labelled val photos, with the default models. `worth_a_look` and
+`least_gain` were chosen by the same labels. `fewest_words` and `least_ending` are not tuned.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """The tuned numbers of drafting.
 
-They were chosen on val photos, with `experiments/truth/measure.py --split val`.
+They were chosen on val photos: the beam by the labels in `experiments/truth/`, and the others with
+`experiments/benchmarks/names.py --split val --only nocaps_plain`. `runners_up` is not tuned.
 """
 
 from dataclasses import dataclass
