@@ -12,8 +12,7 @@ from scipy.special import expit
 
 from noc_lightning import Captioner
 from noc_lightning.checking.checker import call_witnesses
-from noc_lightning.checking.confidence import margin
-from noc_lightning.checking.evidence import Evidence
+from noc_lightning.checking.confidence import Evidence, margin
 from noc_lightning.checking.other_drafts import alternatives
 from noc_lightning.cli.process import reuse_freed_memory
 from noc_lightning.photos.loading import load_photo
@@ -52,7 +51,7 @@ def labelled_evidence(captioner: Captioner, data: Path) -> list[tuple[int, Evide
             for are_own in (True, False):
                 texts = [text for text in truth if (text in own) == are_own]
                 pairs = zip(texts, witnesses.on(texts, are_own), strict=True)
-                rows += [(number, evidence, truth[text]) for text, evidence in pairs]
+                rows += [(number, heard._replace(fit=witnesses.fit(text)), truth[text]) for text, heard in pairs]
     return rows
 
 

@@ -7,7 +7,7 @@ CRN doubts a word by its perplexity, and P2C scores a sentence by its associatio
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from noc_lightning.checking.confidence import name_confidence, sentence_confiden
 from noc_lightning.checking.evidence import Fits, Witnesses
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.drafting.drafter import Draft
+from noc_lightning.drafting.judges import ask
 from noc_lightning.finding.findings import Found
 from noc_lightning.finding.object_finder import ObjectFinder
 from noc_lightning.names.mentions import Mentions
@@ -40,13 +41,21 @@ class Checked(NamedTuple):
 def call_witnesses(
     photos: Sequence[Photo], found: Sequence[Found], drafts: Sequence[Draft], finder: ObjectFinder
 ) -> list[Witnesses]:
-    """A photo that the finder has encoded already is not encoded again."""
-    fits: list[Fits | None] = [None] * len(photos)
-    if (vectors := finder.name_vectors) is not None:
-        unseen = [photo.image for photo, own in zip(photos, found, strict=True) if own.view is None]
-        views = iter(vectors.model.embed_images(unseen).cpu() if unseen else ())
-        fits = [partial(vectors.fits, next(views) if own.view is None else own.view) for own in found]
-    return [Witnesses(draft.judge, own) for draft, own in zip(drafts, fits, strict=True)]
+    """The captioner is asked about all the batch's drafts at once."""
+    witnesses, questions = [], []
+    for photo, own, draft in zip(photos, found, drafts, strict=True):
+        witnesses.append(Witnesses(draft.judge, _fits(photo, own, finder)))
+        questions += [] if draft.is_final else witnesses[-1].questions(sentences_of(draft.text))
+    ask(questions)
+    return witnesses
+
+
+def _fits(photo: Photo, found: Found, finder: ObjectFinder) -> Fits | None:
+    """The photo is encoded when it is first needed, unless the finder has done so already."""
+    if (vectors := finder.name_vectors) is None:
+        return None
+    view = cache(lambda: vectors.model.embed_images([photo.image])[0].cpu() if found.view is None else found.view)
+    return lambda phrases: vectors.fits(view(), phrases)
 
 
 def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:

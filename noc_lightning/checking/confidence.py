@@ -1,10 +1,25 @@
 """From evidence to a probability."""
 
+from typing import NamedTuple
+
 from scipy.special import expit
 
-from noc_lightning.checking.evidence import Evidence
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.finding.findings import Finding
+
+
+class Evidence(NamedTuple):
+    """For one sentence. Each is None where its source is missing.
+
+    Attributes:
+        answer: The captioner's log-odds of "yes", when it is asked whether the photo shows what the sentence says.
+        likelihood: The captioner's log p(sentence | photo).
+        fit: The mean of the finder's fits, over the noun phrases.
+    """
+
+    answer: float | None
+    likelihood: float | None
+    fit: float | None = None
 
 
 def sentence_confidence(evidence: Evidence) -> float:

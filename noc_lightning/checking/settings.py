@@ -1,7 +1,7 @@
 """The tuned numbers of the check.
 
-`experiments/truth/calibrate.py` fits the weights to labelled val photos, with the default models. `worth_a_look` and
-`least_gain` were chosen by the same labels. `fewest_words` and `least_ending` are not tuned.
+`experiments/truth/calibrate.py` fits the weights to labelled val photos, with the default models. `beyond_doubt`,
+`worth_a_look` and `least_gain` were chosen by the same labels. `fewest_words` and `least_ending` are not tuned.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ class CheckSettings:
     by_example: tuple[float, float] = (3.78, 0.0)  # on val, a wrong name scores no lower than a right one
 
     # What is done about doubt.
+    beyond_doubt: float = 0.75  # the captioner's own confidence, from which the finder is not heard
     worth_a_look: float = 0.7  # the confidence below which a caption is doubtful
     least_gain: float = 0.1  # in confidence, for another draft to take the first one's place
     fewest_words: int = 6  # of a draft that is cut short

@@ -1,7 +1,7 @@
 """A pretrained image-to-text model as a drafter."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import torch
 
@@ -9,7 +9,7 @@ from noc_lightning.decoding.scoring import token_scores
 from noc_lightning.decoding.search import Search
 from noc_lightning.decoding.stepper import Hypothesis
 from noc_lightning.drafting.drafter import Draft, Drafter
-from noc_lightning.drafting.judges import ByWord, ModelJudge
+from noc_lightning.drafting.judges import ByWord, ModelJudge, Shows
 from noc_lightning.drafting.one_sentence import OneSentence
 from noc_lightning.drafting.settings import DRAFTING
 from noc_lightning.finding.findings import Found
@@ -42,30 +42,34 @@ class PretrainedDrafter(Drafter):
         alphabet, marks = tokens.marks(prompts.vocabulary, self.model.device)
         step = OneSentence(self._copy(prompts, range(photos)), marks, steers=self.model.needs_steering)
         drafts, found = [], self.search(step, photos, alphabet, None, None, DRAFTING.look_ahead, DRAFTING.runners_up)
+        shows = self._shows(lambda: prompts)
         for row, best in enumerate(found):
             hypotheses = [best, *best.runners_up]
             first, *others = map(self._sentence, hypotheses)
-            judge = self._judge(lambda: prompts, row, self._scored_by_search(hypotheses))
+            judge = ModelJudge(partial(self._scores, prompts, row), shows, row, self._scored_by_search(hypotheses))
             drafts.append(Draft(first, judge, others=others, is_final=self.is_final))
         return drafts
 
     def judge(self, photo: Photo) -> ModelJudge:
         """The photo is read only if the judge is asked, and only once."""
-        return self._judge(cache(lambda: self.model.begin([photo.image])), 0, {})
+        read = cache(lambda: self.model.begin([photo.image]))
+        return ModelJudge(lambda sentences: self._scores(read(), 0, sentences), self._shows(read))
 
-    def _judge(self, read: Callable[[], PromptRead], row: int, known: dict[str, ByWord]) -> ModelJudge:
-        shows = (lambda things: self._answers(read(), row, things)) if self.model.shares_prompt else None
-        return ModelJudge(lambda sentences: self._scores(read(), row, sentences), shows, known)
+    def _shows(self, read: Callable[[], PromptRead]) -> Shows | None:
+        return (lambda asked: self._answers(read(), asked)) if self.model.shares_prompt else None
 
-    def _answers(self, prompts: PromptRead, row: int, things: Sequence[str]) -> list[float]:
+    def _answers(self, prompts: PromptRead, asked: Sequence[tuple[int, str]]) -> list[float]:
         """log p("Yes") - log p("No"). The question takes the instruction's place, so the photo is not read again."""
         assert isinstance(prompts, SharedPromptStepper) and prompts.next_scores is not None
         tokens, (slots, closing) = self.model.tokens, self.model.around_instruction
-        questions = [[*tokens.encode_opening(_QUESTION.format(thing)), *closing] for thing in things]
-        likeliest_first = int(prompts.next_scores[row].argmax())
-        yes, no = (tokens.encode_opening(word, likeliest_first)[0] for word in ("Yes", "No"))
-        scores = prompts.answer(row, slots, questions)
-        return (scores[:, yes] - scores[:, no]).tolist()
+        rows = [row for row, _ in asked]
+        questions = [[*tokens.encode_opening(_QUESTION.format(thing)), *closing] for _, thing in asked]
+        answers = []
+        for row, scores in zip(rows, prompts.answer(rows, slots, questions), strict=True):
+            likeliest_first = int(prompts.next_scores[row].argmax())
+            yes, no = (tokens.encode_opening(word, likeliest_first)[0] for word in ("Yes", "No"))
+            answers.append(float(scores[yes] - scores[no]))
+        return answers
 
     def _sentence(self, hypothesis: Hypothesis) -> str:
         is_cut = len(hypothesis.tokens) == self.search.max_length

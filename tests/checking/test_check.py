@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import noc_lightning as noc
-from noc_lightning.checking.confidence import name_confidence, sentence_confidence
-from noc_lightning.checking.evidence import Evidence
+from noc_lightning.checking.confidence import Evidence, name_confidence, sentence_confidence
+from noc_lightning.checking.evidence import Witnesses
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.core.errors import DownloadError
 from noc_lightning.drafting.drafter import Draft
@@ -37,7 +37,8 @@ class Denies(noc.Drafter):
         def score(sentences):
             return [[-0.5] * len(split_words(text)) + [-9 if text.endswith("arm") else -0.5] for text in sentences]
 
-        def shows(things):
+        def shows(asked):
+            things = [thing for _, thing in asked]
             self.asked += things
             return [-20 if self.absent & set(split_words(thing)) else 20 for thing in things]
 
@@ -92,6 +93,11 @@ def test_given_text_is_checked_and_never_changed(text, more):
 def test_each_sentence_of_a_longer_text_counts():
     result = by_colour(Denies("", "cat")).revise(photo(RED), "The room is bright. A cat is on the bed! It is noon.")
     assert result.doubtful == ["cat"] and result.confidence < 0.1
+
+
+def test_the_finder_is_heard_only_where_the_captioner_doubts():
+    sure, doubtful = Witnesses(Denies("", "cat").judge(None), lambda _: [0.5]).on(["A dog", "A cat"], are_own=True)
+    assert (sure.fit, doubtful.fit) == (None, 0.5)
 
 
 def test_with_no_judge_the_finder_alone_tells_true_from_false():

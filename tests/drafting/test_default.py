@@ -7,9 +7,11 @@ from itertools import pairwise
 import pytest
 import safetensors.torch
 import torch
+from PIL import Image
 
 import noc_lightning as noc
 from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_MODEL, PINNED_REVISIONS, SMALL_MODEL
+from noc_lightning.drafting.judges import ask
 from noc_lightning.outputs.journal import MODEL, short_digest
 from noc_lightning.photos.loading import load_photo
 from noc_lightning.photos.photo import Photo
@@ -53,7 +55,7 @@ def test_the_shipped_adapter_is_small_and_belongs_to_the_pinned_model():
 def test_a_question_is_answered_as_if_it_had_been_the_prompt(captioners, photo, family):
     judge = noc.Captioner.from_pretrained(captioners / family).drafter.judge(photo)
     things = ["a dog on a couch", "a cat"]
-    for thing, ours in zip(things, judge.shows(things), strict=True):
+    for thing, ours in zip(things, ask([(judge, thing) for thing in things]), strict=True):
         question = f"Answer yes or no. Does the image show {thing}?"
         model = noc.Captioner.from_pretrained(captioners / family, prompt=question).drafter.model
         scores = model.begin([photo.image]).next_scores[0]
@@ -103,3 +105,16 @@ def test_rows_of_the_earlier_default_carry_on_but_not_under_another_model(
 )
 def test_sentence_case(typed, expected):
     assert sentence_case(typed) == expected
+
+
+@torch.no_grad()
+def test_a_batch_is_asked_in_one_pass_and_answers_as_its_photos_do_alone(captioners):
+    drafter = noc.Captioner.from_pretrained(captioners / "idefics3").drafter
+    photos = [Photo(Image.new("RGB", (40, 40), colour)) for colour in ("red", "green", "blue")]
+    asked = [(2, "a dog on a big couch"), (0, "a cat"), (2, "a cat")]
+    alone = [ask([(drafter.judge(photos[row]), thing)])[0] for row, thing in asked]
+    drafts, passes = drafter.draft(photos, []), []
+    drafter.model.network.get_decoder().register_forward_hook(lambda *_: passes.append(1))
+    for _ in range(2):
+        assert ask([(drafts[row].judge, thing) for row, thing in asked]) == pytest.approx(alone, abs=1e-5)
+    assert len(passes) == 1 and len(set(alone)) == 3

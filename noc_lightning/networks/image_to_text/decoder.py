@@ -168,14 +168,19 @@ class SharedPromptStepper:
         hidden = _run(self.network, embeddings, own.positions + tree.depths, visible, own.cache)
         return torch.cat([own.next_scores, log_probabilities(self.network, hidden[0])]), tree.paths
 
-    def answer(self, photo: int, slots: int, questions: Sequence[Sequence[int]]) -> Tensor:
-        """(questions, vocabulary): what follows each question, if it stands after the prompt's first `slots` slots."""
-        cache = self.cache.take(torch.tensor([photo], device=self.positions.device))
+    def answer(self, photos: Sequence[int], slots: int, questions: Sequence[Sequence[int]]) -> Tensor:
+        """(questions, vocabulary): what follows each question, if it stands after the prompt's first `slots` slots.
+
+        Args:
+            photos: Each question's.
+        """
+        row_of = {photo: row for row, photo in enumerate(dict.fromkeys(photos))}
+        rows, cache = [row_of[photo] for photo in photos], self.cache.take(self.positions.new_tensor(list(row_of)))
         cache.used = slots
-        tree = _Tree.of([0] * len(questions), [[*question, 0] for question in questions], self.positions.device)
+        tree = _Tree.of(rows, [[*question, 0] for question in questions], self.positions.device)
         embeddings = self.network.get_input_embeddings()(tree.tokens)
         hidden = _run(self.network, embeddings, slots + tree.depths, _after_prompt(slots, tree.visible), cache)
-        return log_probabilities(self.network, hidden[0, [path[-1] - 1 for path in tree.paths]])
+        return log_probabilities(self.network, hidden[rows, [path[-1] - 1 for path in tree.paths]])
 
     def follow(self, parents: Tensor) -> None:
         self.visible = self.visible[torch.arange(len(parents), device=parents.device)[:, None], parents]
