@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import peft
 import torch
@@ -16,6 +17,7 @@ from torch.nn.functional import cross_entropy
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from noc_lightning import Batch, Captioner, Detections, Record, VLMModule
+from noc_lightning.cli.process import reuse_freed_memory
 from noc_lightning.core.defaults import DEFAULT_ADAPTER, DEFAULT_MODEL, PINNED_REVISIONS, SMALL_MODEL
 from noc_lightning.data.vision import Features
 from noc_lightning.drafting.settings import DRAFTING
@@ -176,10 +178,22 @@ def _draft(captioner: Captioner, files: list[Path]) -> None:
 
 
 def vlm_check(bench: Bench) -> Seconds:
-    """The baseline is our own drafts, unchecked. After the first round, their nouns' vectors are in the cache."""
+    """The baseline is the part of the same call that drafts. After the first round, the nouns are in the cache."""
     captioner, files = _ours(bench), photo_files(bench.data, PHOTOS)
     captioner(files[:1])
-    return bench.race(lambda: captioner(files), lambda: _draft(captioner, files))
+    draft, seconds = captioner.drafter.draft, Seconds([], [])
+
+    def timed(*arguments: Any) -> Any:
+        drafts = []
+        seconds.baseline[-1] += bench.seconds(lambda: drafts.extend(draft(*arguments)))
+        return drafts
+
+    reuse_freed_memory()
+    with patch.object(captioner.drafter, "draft", timed):
+        for _ in range(bench.rounds):
+            seconds.baseline.append(0.0)
+            seconds.ours.append(bench.seconds(lambda: captioner(files)))
+    return seconds
 
 
 def vlm_size(bench: Bench) -> Seconds:
