@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from noc_lightning.captioning.batches import Job, run_batches
 from noc_lightning.captioning.result import Result
 from noc_lightning.captioning.steps import caption_photos
-from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_FINDER, DEFAULT_MODEL, InputError
+from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_FINDER, DEFAULT_MATCHER, DEFAULT_MODEL, InputError
 from noc_lightning.decoding.search import Search
 from noc_lightning.drafting.drafter import Drafter, GivenText
 from noc_lightning.drafting.pretrained import PretrainedDrafter
@@ -44,7 +44,8 @@ class Captioner:
         batch_size: Photos at once.
         detector: What proposes the boxes that the finder looks at: a detector of transformers by its hub name or
             folder, or a `Detector`. By default it is DETR, or the one that a CRN or P2C was trained with.
-        device: Of the finder and the detector; by default the drafter's, or a GPU if there is one.
+        matcher: What finds a taught object's region in a photo: a DINOv2 by its hub name or folder.
+        device: Of the finder, the detector and the matcher; by default the drafter's, or a GPU if there is one.
 
     Examples:
         >>> captioner = Captioner.from_pretrained()
@@ -59,13 +60,14 @@ class Captioner:
         batch_size: int = 8,
         *,
         detector: DetectorLike | None = None,
+        matcher: PathLike = DEFAULT_MATCHER,
         device: Device | None = None,
     ) -> None:
         if batch_size < 1:
             raise InputError("batch_size must be 1 or more.")
         self.drafter = drafter if isinstance(drafter, Drafter) else drafter.as_drafter()
         device = device or self.drafter.device
-        self.object_finder = ObjectFinder(finder, detector, threshold, device, self.drafter.proposer)
+        self.object_finder = ObjectFinder(finder, detector, threshold, device, self.drafter.proposer, matcher)
         self.batch_size, self._lock = batch_size, threading.Lock()
 
     @classmethod
@@ -77,6 +79,7 @@ class Captioner:
         device: Device | None = None,
         finder: FinderLike = DEFAULT_FINDER,
         detector: DetectorLike | None = None,
+        matcher: PathLike = DEFAULT_MATCHER,
         threshold: float | None = None,
         batch_size: int = 8,
         beam_size: int | None = None,
@@ -105,7 +108,7 @@ class Captioner:
             model.adapter, model.has_learned_captions = DEFAULT_ADAPTER, True
             beam_size = beam_size or DRAFTING.beam_size
         drafter = PretrainedDrafter(model, Search(DRAFTING.most_tokens, beam_size or 1))
-        captioner = cls(drafter, finder, threshold, batch_size, detector=detector)
+        captioner = cls(drafter, finder, threshold, batch_size, detector=detector, matcher=matcher)
         model.fetch()
         return captioner
 
@@ -121,6 +124,7 @@ class Captioner:
         trust_classes: bool = False,
         precision: Precision | None = None,
         detector: DetectorLike | None = None,
+        matcher: PathLike = DEFAULT_MATCHER,
         **overrides: Any,
     ) -> "Captioner":
         """With a CRN, a P2C or a tuned pretrained model. It needs only this, and the frozen models that it names.
@@ -138,7 +142,7 @@ class Captioner:
         module = CaptioningModule.load_to_caption(checkpoint, usable_device(device), trust_classes, overrides)
         module.explains = explain
         module.end_training(precision)
-        return cls(module, finder, threshold, batch_size, detector=detector)
+        return cls(module, finder, threshold, batch_size, detector=detector, matcher=matcher)
 
     def prepare(self, objects: Names = (), must_mention: Names = ()) -> PreparedNames:
         """Read the names, and encode them and their examples. Pass the result as `objects` to any number of calls."""

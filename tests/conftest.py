@@ -22,7 +22,7 @@ torch.set_num_threads(1)  # tiny tensors, and pytest runs two workers
 
 
 def pytest_collection_modifyitems(items):
-    """The test of the real models is the slowest, and it fills the cache of names that the notebooks then use."""
+    """The test of the real models is the slowest, and it fills the cache that the notebooks then use."""
     first = ["captioning", "training", "cli", "p2c"]
     items.sort(key=lambda item: [*first, item.path.parent.name].index(item.path.parent.name))
 
@@ -78,11 +78,12 @@ def tiny(once):
 
 @pytest.fixture(autouse=True)
 def tiny_default_finder(request, tiny, monkeypatch):
-    """Every caption is checked, and the real finder would take seconds for each."""
+    """Every caption is checked, and the real finder and matcher would take seconds for each."""
     if not request.node.get_closest_marker("real_models"):
         named = object_finder.finder_named
         stand_in = {DEFAULT_FINDER: str(tiny / "clip")}
         monkeypatch.setattr(object_finder, "finder_named", lambda name: named(stand_in.get(name, name)))
+        monkeypatch.setattr(object_finder, "PatchEncoder", tiny_models.ColourPatches)
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,29 @@
 
 import string
 
+import numpy as np
 import tokenizers
 import torch
 import transformers
+
+from noc_lightning.networks.patches import PatchEncoder, Patches
+from noc_lightning.photos.colours import to_lab
+
+
+class ColourPatches(PatchEncoder):
+    """A patch is its colour, and all but white draws attention."""
+
+    encoded = 0
+
+    def load(self):
+        return torch.nn.Identity()
+
+    def encode(self, photo):
+        type(self).encoded += 1
+        small = photo.resize((20, 20), 0)
+        pixels = torch.tensor(np.asarray(small) / 255, dtype=torch.float32)
+        vectors = torch.nn.functional.normalize(pixels - 0.45, dim=2)
+        return Patches(vectors, 1.01 - pixels.amin(dim=2), torch.from_numpy(to_lab(small)))
 
 
 def write_all(root):

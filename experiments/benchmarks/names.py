@@ -4,26 +4,27 @@ import argparse
 import csv
 import json
 import os
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from PIL import Image
 
 from noc_lightning import Captioner, NocapsDataModule, ObjectName, Record, Result
 from noc_lightning.cli.process import reuse_freed_memory
 from noc_lightning.data.coco import coco_records
-from noc_lightning.finding.example_vectors import ExampleVectors
+from noc_lightning.finding.example_vectors import Example, ExampleVectors, Lesson
+from noc_lightning.finding.regions import Region
 from noc_lightning.metrics import Cider, NovelObjectF1
 from noc_lightning.metrics.base import Corpus, Sample
 from noc_lightning.names.mentions import Mentions
 from noc_lightning.names.reading import read_names
+from noc_lightning.photos.detections import WHOLE_PHOTO
 from noc_lightning.photos.loading import load_photo
 from noc_lightning.photos.photo import Photo
 from noc_lightning.text.catalog import HELD_OUT_COCO
@@ -181,24 +182,29 @@ def pairs(run: Run) -> str:
 def many_objects(run: Run) -> str:
     """The processor time of one call on one photo. Random vectors stand in for the examples', which are made once."""
     photo, seconds = next(iter(run.truth("things"))), {}
-    with tempfile.TemporaryDirectory() as root, patch.object(ExampleVectors, "by_key", _random_vectors):
-        for count in (10, 1000):
-            folder = Path(root, str(count))
-            for number, example in product(range(count), range(5)):
-                (folder / f"Thing {number}").mkdir(parents=True, exist_ok=True)
-                (folder / f"Thing {number}/{example}.jpg").write_text(f"{number} {example}")
-            names = run.captioner.prepare(folder)
+    for count in (10, 1000):
+        items = [ObjectName(f"Thing {number}", examples=[photo] * 5) for number in range(count)]
+        with patch.object(ExampleVectors, "of", lambda _, items: [_random_lesson() for _ in items]):
+            names = run.captioner.prepare(items)
+        run.captioner(photo, names)
+        start = time.process_time()
+        for _ in range(2):
             run.captioner(photo, names)
-            start = time.process_time()
-            for _ in range(2):
-                run.captioner(photo, names)
-            seconds[count] = (time.process_time() - start) / 2
+        seconds[count] = (time.process_time() - start) / 2
     few, many = seconds[10], seconds[1000]
     return f"{few:.2f} s with 10 objects, {many:.2f} s with 1,000: {many / few:.2f} times"
 
 
-def _random_vectors(_: ExampleVectors, examples: dict[str, object]) -> dict[str, torch.Tensor]:
-    return {key: torch.nn.functional.normalize(torch.randn(2, 768), dim=1) for key in examples}
+def _random_lesson() -> Lesson:
+    def unit(*shape: int) -> torch.Tensor:
+        return torch.nn.functional.normalize(torch.randn(shape), dim=-1)
+
+    regions = (Region(np.array(WHOLE_PHOTO), unit(128, 384), unit(128, 3)) for _ in range(5))
+    return Lesson(unit(384), [Example(region, unit(768)) for region in regions], [])
+
+
+def _without_kinds(folder: Path) -> list[ObjectName]:
+    return [ObjectName(item.name, examples=item.examples) for item in read_names(folder / "examples")]
 
 
 FIGURES = {
@@ -211,6 +217,8 @@ FIGURES = {
     "imagenet": right_and_wrong("imagenet", lambda _: "imagenet"),
     "absent": absent,
     "things": right_and_wrong("things", lambda folder: folder / "examples"),
+    "things_without_kinds": right_and_wrong("things", _without_kinds),
+    "keepsakes": right_and_wrong("keepsakes", lambda folder: folder / "examples"),
     "products": right_and_wrong("products", lambda folder: folder / "examples"),
     "things_left_out": left_out("things"),
     "products_left_out": left_out("products"),

@@ -134,6 +134,8 @@ def _verdict(finding: Finding) -> Verdict:
     elif finding.tied:
         text = " or ".join(item.name for item in finding.tied)
         notes.append("They fit equally well, so neither is named.")
+    elif finding.is_held_back:
+        notes.append("It was found, but the caption has no sure place for it.")
     if isinstance(example, str | os.PathLike):
         picture = _embedded_example(os.fspath(example))
         notes.append(f"Nearest example: {'/'.join(Path(example).parts[-2:])}")

@@ -13,7 +13,8 @@ from noc_lightning.checking.checker import Checked
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.finding.findings import Finding, Found
-from noc_lightning.names.object_name import ObjectName
+from noc_lightning.finding.prepared import PreparedNames
+from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.photos.detections import Detections
 from noc_lightning.photos.photo import Photo
 from noc_lightning.revision.placements import PlacementTrace
@@ -38,12 +39,18 @@ class Result(Caption):
     doubtful: Sequence[str] = ()
 
     @classmethod
-    def of_draft(cls, revised: Draft, photo: Photo, found: Found, checked: Checked) -> "Result":
+    def of_draft(cls, revised: Draft, photo: Photo, found: Found, checked: Checked, names: PreparedNames) -> "Result":
         assert revised.trace is not None
         caption = Caption.of(revised.text, revised.trace, found.detections, found.to_name, revised.novel.__contains__)
+        if names.wanted or names.required:  # then the detector's other classes do not count
+            demanded = {finding.name for finding in found.to_name if finding.required or finding.is_vouched}
+            asked = [name for name in caption.objects if name in demanded or name_key(name) in names.by_name]
+            caption.objects = {name: caption.objects[name] for name in asked}
+            caption.novel = [item for item in caption.novel if item.name in asked]
         small = photo.image.copy()
         small.thumbnail((_KEPT_PHOTO_SIDE, _KEPT_PHOTO_SIDE))
-        return cls(**vars(caption), photo=small, file=photo.file, findings=found.findings, **checked._asdict())
+        findings = _with_held_back(found, revised)
+        return cls(**vars(caption), photo=small, file=photo.file, findings=findings, **checked._asdict())
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Result":
@@ -81,7 +88,7 @@ class Result(Caption):
 
     @property
     def unsure(self) -> list[Finding]:
-        """What might be one of the user's objects, and was not named: too weak a match, or a tie."""
+        """What might be one of the user's objects, and was not named: too weak a match, a tie, or no sure place."""
         return [finding for finding in self.findings if not finding.is_sure]
 
     def card(self) -> Card:
@@ -96,3 +103,11 @@ class Result(Caption):
 
     def _repr_html_(self) -> str:
         return render_card(self.card())
+
+
+def _with_held_back(found: Found, revised: Draft) -> list[Finding]:
+    """A name that revision has left out is unsure, unless it is just one of a long list's."""
+    placements = revised.trace.placements if isinstance(revised.trace, PlacementTrace) else ()
+    left_out = {placement.name for placement in placements if placement.reason not in (None, "said")}
+    held_back = left_out - {finding.name for finding in found.to_name if finding.is_optional}
+    return [replace(finding, is_held_back=finding.name in held_back) for finding in found.findings]

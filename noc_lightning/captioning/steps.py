@@ -1,17 +1,18 @@
 """From photos to captions, step by step."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
 from noc_lightning.captioning.result import Result
 from noc_lightning.checking.checker import call_witnesses, check
-from noc_lightning.checking.other_drafts import truest
+from noc_lightning.checking.other_drafts import naming_most, truest
 from noc_lightning.drafting.drafter import Draft, Drafter
 from noc_lightning.finding.object_finder import ObjectFinder
 from noc_lightning.finding.prepared import PreparedNames
 from noc_lightning.photos.photo import Photo
-from noc_lightning.revision.by_likelihood import revise
+from noc_lightning.revision.reviser import revise
 
 
 @torch.no_grad()
@@ -22,19 +23,22 @@ def caption_photos(
     # 1. Find the user's objects.
     found = finder.find(photos, names, drafter.classes)
 
-    # 2. Draft a sentence for each photo. Where it is doubtful, a truer one may take its place.
+    # 2. Draft a sentence for each photo. One that names more of them, or a truer one, may take its place.
     drafts = _drafts(drafter, photos, drafter.draft(photos, found))
     witnesses = call_witnesses(photos, found, drafts, finder)
-    drafts = list(map(truest, drafts, witnesses, [own.to_name for own in found]))
+    for choose in (naming_most, truest):
+        drafts = list(map(choose, drafts, witnesses, [own.to_name for own in found]))
 
     # 3. Revise it, so that it names what was found.
-    revised = [revise(draft, own.to_name, finder.compare) for draft, own in zip(drafts, found, strict=True)]
+    revised = []
+    for draft, photo, own in zip(drafts, photos, found, strict=True):
+        revised.append(revise(draft, own.to_name, partial(finder.sight, photo), names))
 
     # 4. Check it.
     checked = map(check, revised, witnesses, found)
 
     # 5. Gather all that is known of each photo in its result.
-    return list(map(Result.of_draft, revised, photos, found, checked))
+    return list(map(partial(Result.of_draft, names=names), revised, photos, found, checked))
 
 
 def _drafts(drafter: Drafter, photos: Sequence[Photo], written: Sequence[str | Draft]) -> list[Draft]:

@@ -22,8 +22,9 @@ from noc_lightning.names.mentions import Mentions
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.photos.photo import Photo
 from noc_lightning.revision.placements import PlacementTrace
-from noc_lightning.revision.sentence import Sentence, with_article
-from noc_lightning.text.phrases import noun_phrases, sentences_of
+from noc_lightning.revision.sentence import Sentence
+from noc_lightning.text.phrases import noun_phrases
+from noc_lightning.text.prose import sentences_of
 
 
 class Checked(NamedTuple):
@@ -61,10 +62,11 @@ def _fits(photo: Photo, found: Found, finder: ObjectFinder) -> Fits | None:
 def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:
     # 1. The sentences, with common nouns for the names, which no witness knows.
     items = [finding.object for finding in found.to_name]
-    sentences = sentences_of(_with_kinds(revised.text, items))
+    trace = revised.trace if isinstance(revised.trace, PlacementTrace) else None
+    sentences = sentences_of(trace.plain if trace else _with_kinds(revised.text, items))
     if not sentences:
         return Checked(0.0, [])
-    is_revised = isinstance(revised.trace, PlacementTrace) and revised.trace.before != revised.text
+    is_revised = trace is not None and trace.plain != trace.before
     evidence = witnesses.on(sentences, are_own=not (revised.is_given or is_revised))
     of_sentences = dict(zip(sentences, map(sentence_confidence, evidence), strict=True))
 
@@ -73,6 +75,9 @@ def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:
     demanded = {finding.name for finding in found.to_name if finding.required}
     looked_for = (finding for finding in found.findings if finding.view is not None and finding.name not in demanded)
     of_names = {finding.name: name_confidence(finding) for finding in looked_for if finding.name in named}
+    # A person's name for a thing, where the finder sees another: one of the two is wrong.
+    disputed = [placement for placement in (trace.placements if trace else ()) if placement.reason == "disputed"]
+    of_names |= {placement.replaced or placement.name: CHECK.disputed for placement in disputed}
 
     # 3. Where to look: the weakest name, or the weakest sentence's weakest phrase.
     confidence = round(prod(of_sentences.values()) * prod(of_names.values()), 4)
@@ -107,7 +112,7 @@ def _with_kinds(text: str, items: Sequence[ObjectName]) -> str:
     for item in sorted(items, key=lambda item: -len(item.name)):
         if item.stands_for:
             kind = ObjectName(item.stands_for)
-            one = with_article(kind) if item.stands_alone else kind.name
+            one = kind.with_article() if item.stands_alone else kind.name
             for name, noun in ((item.name, one), (item.written(many=True), kind.written(many=True))):
                 plain = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", noun.replace("\\", r"\\"), plain)
     if plain == text:

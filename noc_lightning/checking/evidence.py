@@ -7,8 +7,8 @@ from noc_lightning.checking.confidence import Evidence, sentence_confidence
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.drafting.judges import Judge, ModelJudge, ask
 from noc_lightning.names.object_name import ObjectName
-from noc_lightning.revision.sentence import with_article
 from noc_lightning.text.phrases import Phrase, noun_phrases
+from noc_lightning.text.vocabulary import WORD
 
 Fits = Callable[[Sequence[str]], Sequence[float]]
 """How well each of some noun phrases fits one photo, for the finder."""
@@ -53,10 +53,12 @@ class Witnesses:
     def on_phrases(self, sentence: str, phrases: Sequence[Phrase]) -> Sequence[float]:
         """How far each phrase is borne out, by the best witness that there is. Only their order means something."""
         if self._answering:
-            return ask([(self._answering, with_article(ObjectName(_short(phrase)))) for phrase in phrases])
+            return ask([(self._answering, ObjectName(_short(phrase)).with_article()) for phrase in phrases])
         if isinstance(self.judge, ModelJudge):
             (by_word,) = self.judge.by_word([sentence])
-            return [min(by_word[phrase.start : phrase.end]) for phrase in phrases]
+            ends = [len(WORD.findall(sentence[: phrase.end])) for phrase in phrases]
+            starts = [len(WORD.findall(sentence[: phrase.tokens[0].start])) for phrase in phrases]
+            return [min(by_word[start:end]) for start, end in zip(starts, ends, strict=True)]
         return self.fits(list(map(_short, phrases))) if self.fits else [0.0] * len(phrases)
 
     def ending(self, sentences: Sequence[str]) -> list[float] | None:

@@ -1,4 +1,4 @@
-"""Turning from a doubtful draft to another, or to its own beginning."""
+"""Turning from a draft to another that is truer or names more, or to its own beginning."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,24 @@ from noc_lightning.checking.settings import CHECK
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.finding.findings import Finding
 from noc_lightning.names.mentions import Mentions
-from noc_lightning.text.phrases import beginnings, sentences_of
+from noc_lightning.text.phrases import beginnings
+from noc_lightning.text.prose import sentences_of
+
+
+def naming_most(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Draft:
+    """Another of the drafter's own drafts, if it names more of what was found and is about as likely to be true."""
+    sentences, wanted = sentences_of(draft.text), _words_for(to_name)
+    if draft.is_final or len(sentences) != 1:
+        return draft
+    named = set(wanted.named_in(draft.text))
+    others = [text for text in map(_unclosed, draft.others) if set(wanted.named_in(text)) > named]
+    if not others:
+        return draft
+    first, *confidences = map(sentence_confidence, witnesses.on([*sentences, *others], are_own=True))
+    best = max(confidences)
+    if best < first - CHECK.most_loss_for_a_name:
+        return draft
+    return replace(draft, text=others[confidences.index(best)] + draft.text.partition(sentences[0])[2])
 
 
 def truest(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Draft:
@@ -22,7 +39,7 @@ def truest(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Dr
         return draft
 
     # A word that is to become a name must not get lost.
-    wanted = Mentions(word for finding in to_name for word in (finding.name, finding.object.common_noun))
+    wanted = _words_for(to_name)
     needed = set(wanted.named_in(draft.text))
     others = [other for other in alternatives(draft, witnesses) if needed <= set(wanted.named_in(other))]
     confidences = dict(zip(others, map(sentence_confidence, witnesses.on(others, are_own=True)), strict=True))
@@ -35,8 +52,16 @@ def truest(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Dr
 def alternatives(draft: Draft, witnesses: Witnesses) -> list[str]:
     """The drafter's other drafts, and the first one cut at a phrase's end. None has a closing mark."""
     (sentence,) = sentences_of(draft.text)
-    others = [other.strip().rstrip(".!?") for other in draft.others]
+    others = map(_unclosed, draft.others)
     texts = [text for text in dict.fromkeys([*others, *beginnings(sentence, CHECK.fewest_words)]) if text != sentence]
     if endings := witnesses.ending(texts):
         texts = [text for text, ending in zip(texts, endings, strict=True) if ending > CHECK.least_ending]
     return list(filter(None, texts))
+
+
+def _words_for(findings: Sequence[Finding]) -> Mentions:
+    return Mentions(word for finding in findings for word in (finding.name, finding.object.common_noun))
+
+
+def _unclosed(text: str) -> str:
+    return text.strip().rstrip(".!?")

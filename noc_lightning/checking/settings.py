@@ -20,11 +20,13 @@ class CheckSettings:
     # A found name's log-odds: a bias, and a weight for how far its score lies from its threshold towards 1.
     by_name: tuple[float, float] = (-1.01, 5.19)
     by_example: tuple[float, float] = (3.78, 0.0)  # on val, a wrong name scores no lower than a right one
+    disputed: float = 0.5
 
     # What is done about doubt.
     beyond_doubt: float = 0.75  # the captioner's own confidence, from which the finder is not heard
     worth_a_look: float = 0.7  # the confidence below which a caption is doubtful
     least_gain: float = 0.1  # in confidence, for another draft to take the first one's place
+    most_loss_for_a_name: float = 0.1  # in confidence, where another draft names what was found
     fewest_words: int = 6  # of a draft that is cut short
     least_ending: float = -3.0  # the likelihood of another draft's ending; a stump's is lower
 

@@ -22,6 +22,7 @@ def share(text: str) -> float:
 _SHARED_FLAGS: dict[str, dict[str, Any]] = {
     "--finder": {"metavar": "MODEL", "help": "a CLIP-family model or OWLv2, to look for the objects (default: SigLIP)"},
     "--detector": {"metavar": "MODEL", "help": "proposes the boxes to look at (default: DETR, or a checkpoint's own)"},
+    "--matcher": {"metavar": "MODEL", "help": "a DINOv2, to find a taught object in a photo (default: the small one)"},
     "--threshold": {"type": share, "help": "the least score of an object found by name; by default the finder's own"},
     "--device": {"help": "such as cpu or cuda:1; by default a GPU if there is one"},
     "--trust_classes": {"action": "store_true", "help": "import classes from other packages that the checkpoint names"},

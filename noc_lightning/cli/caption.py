@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from noc_lightning.captioning.batches import Job
 from noc_lightning.cli.arguments import Parser, positive
 from noc_lightning.cli.caption_outputs import CaptionOutputs
-from noc_lightning.cli.photo_files import list_photos, skipping_errors
+from noc_lightning.cli.photo_files import list_photos, say_what_was_taught, skipping_errors
 from noc_lightning.cli.process import collecting_seldom, keep_few_kernels
 from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MODEL, InputError, a_few, say, warn
 from noc_lightning.names.requests import read_requests
@@ -37,7 +37,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
         metavar="CAPTIONS",
         help="check these captions, and change nothing but to put the names in",
     )
-    parser.add_shared("--finder", "--detector", "--threshold")
+    parser.add_shared("--finder", "--detector", "--matcher", "--threshold")
     add("--output", type=Path, help="OUT.json, OUT.csv, or OUT.jsonl, which a rerun carries on; else the terminal")
     add("--overwrite", action="store_true", help="caption the photos again that OUT.jsonl has already")
     add("--sidecar", choices=("txt", "xmp"), help="also write each caption beside its photo")
@@ -83,6 +83,8 @@ def run(command: str, arguments: list[str]) -> int:
         if files:
             with collecting_seldom():
                 names = captioner.object_finder.prepare(wanted, required, will_look=not known)
+            say_what_was_taught(names)
+            outputs.note_taught(names.taught)
             jobs = [Job(file, known.get(file), texts.get(file, ())) for file in files]
             # Captions on the terminal show the progress themselves, and a bar would cut into them.
             is_watched = not options.output and sys.stdout.isatty()
@@ -101,7 +103,7 @@ def _load(options: argparse.Namespace) -> "Captioner":
     from noc_lightning.captioner import Captioner
 
     keep_few_kernels()
-    names = ("finder", "detector", "threshold", "beam_size", "device", "batch_size", "precision")
+    names = ("finder", "detector", "matcher", "threshold", "beam_size", "device", "batch_size", "precision")
     chosen = {name: value for name in names if (value := getattr(options, name)) is not None}
     if options.ckpt_path:
         explain = bool(options.report)

@@ -39,6 +39,7 @@ class CaptionOutputs:
     def __init__(self, options: argparse.Namespace, photos: Sequence[str], rows: int) -> None:
         self.options, self.photos = options, photos
         self._checked, self._doubtful = 0, list[str]()
+        self._taught: list[str] = []
         inputs = {"--detections": options.detections, "--revise": options.revise, "--objects": options.objects}
         inputs |= {"--ckpt_path": options.ckpt_path, "a photo": options.photos}
         suffix = options.output.suffix.lower() if options.output else None
@@ -77,7 +78,9 @@ class CaptionOutputs:
                 settings = _settings(options, asked, required)
                 journal = Journal(options.output, settings, lambda photo: short_digest(given(photo)))
                 done = journal.finished(self.photos, options.overwrite)
-            report = options.report and stack.enter_context(ReportWriter(options.report, "Captions", self.is_resumable))
+            report = options.report and ReportWriter(options.report, "Captions", self.is_resumable, self._taught)
+            if report:
+                stack.enter_context(report)
             write_rows = stack.enter_context(journal.writer() if self.is_resumable else row_writer(options.output))
             if report:
                 report.carry_on(earlier())
@@ -94,6 +97,10 @@ class CaptionOutputs:
             yield [photo for photo in self.photos if photo not in done], write
         if kept := self.sidecars and self.sidecars.kept:
             warn(f"Kept {len(kept):,} sidecars that were written or changed elsewhere: {a_few(kept)}")
+
+    def note_taught(self, taught: Sequence[str]) -> None:
+        """What the objects are taken for. The report's pages say it."""
+        self._taught += taught
 
     def summary(self) -> str | None:
         """How many captions are worth a look, and where to see them."""
@@ -135,6 +142,7 @@ def _settings(
         "--must-mention": list(map(_described, required)),
         "--finder": finder != DEFAULT_FINDER and _content(finder),
         "--detector": options.detector and _content(options.detector),
+        "--matcher": options.matcher and _content(options.matcher),
         "--threshold": options.threshold is not None and [options.threshold],
         "--prompt": options.prompt,
         "--beam-size": options.beam_size,

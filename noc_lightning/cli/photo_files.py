@@ -1,17 +1,21 @@
-"""The photos that a command is given."""
+"""The photos that a command is given, and what it says of them."""
 
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
-from noc_lightning.core import FormatError, InputError, printable
+from noc_lightning.core import FormatError, InputError, printable, say
 from noc_lightning.outputs.journal import place_of
 from noc_lightning.photos.folders import find_photos
 
+if TYPE_CHECKING:
+    from noc_lightning.finding.prepared import PreparedNames
+
 Done = TypeVar("Done")
+_MOST_TOLD = 40
 
 
 def list_photos(paths: list[Path]) -> list[str]:
@@ -25,6 +29,13 @@ def list_photos(paths: list[Path]) -> list[str]:
     if not photos:
         raise InputError(f"There are no photos in {', '.join(map(str, paths))}.")
     return list(photos.values())
+
+
+def say_what_was_taught(names: "PreparedNames") -> None:
+    if names.taught:
+        more = [f"... and {len(names.taught) - _MOST_TOLD:,} more"] if names.taught[_MOST_TOLD:] else []
+        heading = "The examples are taken for these. names.csv can say otherwise."
+        say("\n  ".join([heading, *names.taught[:_MOST_TOLD], *more]))
 
 
 def skipping_errors(batches: Iterable[list[Done | InputError]], skipped: list[InputError]) -> Iterator[list[Done]]:

@@ -1,6 +1,6 @@
 """What a drafter is, and the simplest one: text that was written elsewhere."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,6 +20,7 @@ class Draft:
         judge: If the drafter has one ready from writing this.
         is_given: It is someone's wording. So only a required name may be added at its end.
         others: Further drafts, for the check to turn to if it doubts this one.
+        go_on: Writes another draft, which opens with the given words. Revision asks for it.
         is_final: The check may neither swap it nor cut it.
         trace: How the names got in, once they have. CRN and P2C put them in by their papers' own methods.
         novel: The names in it that no training caption has.
@@ -29,6 +30,7 @@ class Draft:
     judge: Judge | None = None
     is_given: bool = False
     others: Sequence[str] = ()
+    go_on: Callable[[str], str] | None = None
     is_final: bool = False
     trace: Trace | None = None
     novel: Collection[str] = ()

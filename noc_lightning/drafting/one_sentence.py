@@ -1,5 +1,6 @@
 """The stepper that keeps a pretrained model to one sentence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,16 +20,23 @@ class OneSentence:
 
     Attributes:
         steers: Whether to choose how the sentence opens, and to keep it from ending at once.
+        opening: The tokens with which it must open, and after which it must go on.
     """
 
     step: Stepper
     marks: Marks
     steers: bool = True
+    opening: Sequence[int] = ()
     written: int = 0
 
     def __call__(self, tokens: Tensor) -> Tensor:
         scores = with_one_ending(self.step(tokens), tokens, self.marks)
-        if self.steers and self.written == 0:
+        if self.written < len(self.opening):
+            scores = torch.full_like(scores, -torch.inf)
+            scores[..., self.opening[self.written]] = 0
+        elif self.opening and self.written < len(self.opening) + DRAFTING.fewest_tokens_after_opening:
+            scores[..., self.marks.end] = -torch.inf
+        elif self.steers and self.written == 0:
             scores = scores.masked_fill(~self.marks.openings, -torch.inf).log_softmax(dim=2)
         elif self.steers and self.written < DRAFTING.fewest_tokens:
             scores[..., self.marks.end] = -torch.inf

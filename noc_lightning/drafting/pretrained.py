@@ -47,13 +47,21 @@ class PretrainedDrafter(Drafter):
             hypotheses = [best, *best.runners_up]
             first, *others = map(self._sentence, hypotheses)
             judge = ModelJudge(partial(self._scores, prompts, row), shows, row, self._scored_by_search(hypotheses))
-            drafts.append(Draft(first, judge, others=others, is_final=self.is_final))
+            go_on = None if self.model.first_words else partial(self._going_on, prompts, row)
+            drafts.append(Draft(first, judge, others=others, go_on=go_on, is_final=self.is_final))
         return drafts
 
     def judge(self, photo: Photo) -> ModelJudge:
         """The photo is read only if the judge is asked, and only once."""
         read = cache(lambda: self.model.begin([photo.image]))
         return ModelJudge(lambda sentences: self._scores(read(), 0, sentences), self._shows(read))
+
+    def _going_on(self, prompts: PromptRead, row: int, opening: str) -> str:
+        assert prompts.next_scores is not None
+        alphabet, marks = self.model.tokens.marks(prompts.vocabulary, self.model.device)
+        tokens = self.model.tokens.encode_opening(opening, int(prompts.next_scores[row].argmax()))
+        step = OneSentence(self._copy(prompts, [row]), marks, steers=False, opening=tokens)
+        return self._sentence(self.search(step, 1, alphabet, look_ahead=DRAFTING.look_ahead)[0])
 
     def _shows(self, read: Callable[[], PromptRead]) -> Shows | None:
         return (lambda asked: self._answers(read(), asked)) if self.model.shares_prompt else None

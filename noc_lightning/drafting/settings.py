@@ -15,6 +15,7 @@ class DraftingSettings:
         beam_size: With the default adapter.
         most_tokens: Of a sentence.
         fewest_tokens: Of a sentence that we steer: "A bus." is no caption.
+        fewest_tokens_after_opening: Of a second draft, whose first words are given.
         look_ahead: Beam search stops once no hypothesis could win within this many more tokens.
         runners_up: Of a beam search, which the check may turn to.
         least_token_score: When judging, so that one token that cannot be written does not make all candidates equal.
@@ -23,6 +24,7 @@ class DraftingSettings:
     beam_size: int = 3
     most_tokens: int = 40
     fewest_tokens: int = 5
+    fewest_tokens_after_opening: int = 3
     look_ahead: int = 1
     runners_up: int = 4
     least_token_score: float = -30.0

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.object_finder import ObjectFinder
 from noc_lightning.finding.prepared import PreparedNames
-from noc_lightning.finding.views import Views
 from noc_lightning.photos.photo import Photo
 
 NOTHING = "(none)"
@@ -41,16 +40,19 @@ class Checked(NamedTuple):
 def look_at(
     photos: Sequence[Photo], finder: ObjectFinder, names: PreparedNames, truth: Mapping[str, set[str]]
 ) -> list[Checked]:
-    images = [photo.image for photo in photos]
-    candidates = finder.candidates(list(map(Views, images, finder.proposer(images))), names)
+    candidates = finder.candidates(finder.views(photos, names.needs_boxes), names)
     return [Checked(seen, truth[photo.file or ""]) for seen, photo in zip(candidates, photos, strict=True)]
 
 
 class Calibration:
-    """How the names fare in some checked photos, at any thresholds."""
+    """How the names fare in some checked photos, at any thresholds.
 
-    def __init__(self, finder: ObjectFinder, photos: Sequence[Checked]) -> None:
-        self.finder = finder
+    Args:
+        wrong_cost: Of a wrong name. A missed one costs 1.
+    """
+
+    def __init__(self, finder: ObjectFinder, photos: Sequence[Checked], wrong_cost: float = 1.0) -> None:
+        self.finder, self.wrong_cost = finder, wrong_cost
         self.candidates, self.truth = [photo.candidates for photo in photos], [photo.truth for photo in photos]
 
     def named(self, thresholds: Mapping[str, float]) -> list[set[str]]:
@@ -78,9 +80,9 @@ class Calibration:
         return confused
 
     def thresholds(self) -> dict[str, float]:
-        """For each name that was seen at all, the threshold with the fewest errors.
+        """For each name that was seen at all, the threshold whose errors cost least.
 
-        A few photos say little, so the present one stays unless another makes fewer errors.
+        A few photos say little, so the present one stays unless another costs less.
         """
         scores: dict[str, dict[int, float]] = {}
         present = {}
@@ -93,27 +95,30 @@ class Calibration:
         chosen = {}
         for name, by_photo in scores.items():
             marked = [(score, name in self.truth[photo]) for photo, score in by_photo.items()]
-            chosen[name] = round(best_threshold(marked, present[name]), 4)
+            chosen[name] = round(best_threshold(marked, present[name], self.wrong_cost), 4)
         # Names are chosen one by one, but they compete in a photo: keep only the changes that help the whole.
         kept = dict(present)
         for name in sorted(name for name in chosen if chosen[name] != round(present[name], 4)):
-            if self._errors(kept | {name: chosen[name]}) < self._errors(kept):
+            if self._cost(kept | {name: chosen[name]}) < self._cost(kept):
                 kept[name] = chosen[name]
         return kept
 
-    def _errors(self, thresholds: Mapping[str, float]) -> int:
-        return sum(map(len, map(set.symmetric_difference, self.truth, self.named(thresholds))))
+    def _cost(self, thresholds: Mapping[str, float]) -> float:
+        pairs = zip(self.truth, self.named(thresholds), strict=True)
+        return sum(len(shown - named) + self.wrong_cost * len(named - shown) for shown, named in pairs)
 
 
-def best_threshold(scores: Sequence[tuple[float, bool]], present: float) -> float:
-    """Of `present` and the midpoints between scores, the nearest to it of those with the fewest errors.
+def best_threshold(scores: Sequence[tuple[float, bool]], present: float, wrong_cost: float = 1.0) -> float:
+    """Of `present` and the midpoints between scores, the nearest to it of those whose errors cost least.
 
     Each score comes with whether its photo truly shows the object.
     """
     values = sorted({score for score, _ in scores})
     options = [present, *((low + high) / 2 for low, high in pairwise([values[0] - 0.02, *values, values[-1] + 0.02]))]
 
-    def cost(threshold: float) -> tuple[int, float]:
-        return sum((score >= threshold) != is_shown for score, is_shown in scores), abs(threshold - present)
+    def cost(threshold: float) -> tuple[float, float]:
+        missed = sum(is_shown and score < threshold for score, is_shown in scores)
+        wrong = sum(not is_shown and score >= threshold for score, is_shown in scores)
+        return missed + wrong_cost * wrong, abs(threshold - present)
 
     return min(options, key=cost)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.prepared import PreparedNames
-from noc_lightning.finding.settings import FINDING
+from noc_lightning.finding.settings import EXAMPLES, FINDING
 from noc_lightning.photos.detections import Detections, area, iou, shared_area
 from noc_lightning.text.catalog import everyday_classes, is_too_broad
 
@@ -22,7 +22,7 @@ def choose(candidates: Sequence[Finding], most_named: int, are_rivals: AreRivals
             chosen.append(_located(finding, ranked))
     taught = [finding for finding in chosen if finding.object.examples]
     named = [finding for finding in chosen if not finding.object.examples]
-    return taught[: FINDING.most_taught] + named[:most_named]
+    return taught + named[:most_named]
 
 
 def to_name(
@@ -50,8 +50,11 @@ def to_name(
             item,
             finding.score,
             finding.box,
+            finding.threshold,
             view=views.get(item.name),
+            appearance=finding.appearance,
             is_subject=is_subject,
+            is_vouched=not was_looked_for,
             is_optional=is_long_list and finding.is_sure and not is_news,
             detected_as=detected_as,
             beside=beside,
@@ -61,7 +64,7 @@ def to_name(
 
 def _is_worth_showing(finding: Finding) -> bool:
     if finding.object.examples:
-        return 1 - finding.score <= (1 - finding.threshold) * FINDING.unsure_distance
+        return finding.score >= min(finding.threshold, 1) - EXAMPLES.unsure_margin
     return finding.score >= FINDING.unsure_share * finding.threshold
 
 

@@ -1,103 +1,83 @@
-"""Example photos as vectors: each whole, and cropped to its subject."""
+"""An object's example photos, reduced to what finding needs of them."""
 
-import hashlib
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
-from PIL import Image
+import torch
 from torch import Tensor
 
-from noc_lightning.core import InputError
-from noc_lightning.files.text import reading
-from noc_lightning.finding.proposer import Proposer
-from noc_lightning.finding.settings import FINDING
-from noc_lightning.finding.vector_cache import VectorCache
-from noc_lightning.finding.views import Views, embed_views
+from noc_lightning.core import progress
+from noc_lightning.finding.regions import Region, learn_filter, regions_of
+from noc_lightning.finding.settings import REGIONS
+from noc_lightning.finding.vector_cache import TensorCache
+from noc_lightning.finding.views import crop_around
+from noc_lightning.names.example_photos import each_photo_once, load_example
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.networks.image_text import ImageTextModel
-from noc_lightning.photos.detections import WHOLE_PHOTO, area
-from noc_lightning.photos.loading import load_photo
+from noc_lightning.networks.patches import PatchEncoder, Patches
+
+
+class Example(NamedTuple):
+    """The object in one photo: its region, and the finder's vector of the crop around that."""
+
+    region: Region
+    view: Tensor
+
+
+class Lesson(NamedTuple):
+    """What one object's photos teach. `filter` finds its region in any photo."""
+
+    filter: Tensor
+    examples: list[Example]
+    counter_examples: list[Example]
 
 
 class ExampleVectors:
-    """Examples are known by their content, so a folder may move, and only a new photo is encoded."""
+    """Photos are known by their content, so a folder may move, and only a new photo or a new crop is encoded."""
 
-    def __init__(self, model: ImageTextModel, proposer: Proposer) -> None:
-        self.model, self.proposer = model, proposer
-        settings = [model.fingerprint(), proposer.detector.fingerprint()]
-        self._cache = VectorCache("examples", settings, 4 if model.device.type == "cpu" else 64)
+    def __init__(self, model: ImageTextModel, matcher: PatchEncoder) -> None:
+        self.model, self.matcher = model, matcher
+        self._patches = TensorCache("patches", matcher.fingerprint())
+        self._crops = TensorCache("crops", [model.fingerprint(), repr(REGIONS.crop_margin)])
+        self._lessons = TensorCache("examples", [model.fingerprint(), matcher.fingerprint(), repr(REGIONS)])
 
-    def of(self, items: Sequence[ObjectName]) -> tuple[list[list[Tensor]], list[Tensor]]:
-        """Each object's examples, and the counter-examples of all. A photo is (1 or 2, width)."""
-        keys = [list(map(_key, item.examples)) for item in items]
-        counter_keys = [list(map(_key, item.counter_examples)) for item in items]
-        vectors = self.by_key(_each_photo_once(items, keys, counter_keys))
-        # Another object's example competes already, as that object.
-        only_counter = sorted(set().union(*counter_keys) - set().union(*keys))
-        return [[vectors[key] for key in of_item] for of_item in keys], [vectors[key] for key in only_counter]
+    def of(self, items: Sequence[ObjectName]) -> list[Lesson]:
+        photos, keys = each_photo_once(items)
+        for key in (key for key in photos if key not in self._patches):  # a bad one is named before the long work
+            load_example(photos[key])
+        lessons, new = [], sum(repr(of_item) not in self._lessons for of_item in keys)
+        with progress(new, "Learning objects, once", shown=new > 1) as bar:
+            for own, counter in keys:
+                is_new = repr((own, counter)) not in self._lessons
+                stored = self._lessons.get(repr((own, counter)), partial(self._learn, photos, own, counter))
+                examples = [_example(stored, number) for number in range(len(own) + len(counter))]
+                lessons.append(Lesson(stored["filter"], examples[: len(own)], examples[len(own) :]))
+                bar.update(is_new)
+        return lessons
 
-    def by_key(self, photos: dict[str, Any]) -> dict[str, Tensor]:
-        def encode(keys: list[str]) -> list[Tensor]:
-            images = [_load(photos[key]) for key in keys]
-            views = list(map(Views, images, self.proposer(images)))
-            return embed_views(self.model, views, list(map(_whole_and_subject, views)))
+    def _learn(self, photos: dict[str, Any], own: list[str], counter: list[str]) -> dict[str, Tensor]:
+        patches = {key: self._patches_of(key, partial(load_example, photos[key])) for key in (*own, *counter)}
+        learned = {"filter": learn_filter([patches[key] for key in own])}
+        for number, key in enumerate((*own, *counter)):
+            (region,) = regions_of(patches[key], learned["filter"])
+            crop = self._crops.get(f"{key} {region.box.tolist()}", partial(self._encode_crop, photos[key], region))
+            step = -(-len(region.vectors) // REGIONS.most_kept_patches)
+            parts = torch.from_numpy(region.box), region.vectors[::step].half(), region.colours[::step], crop["view"]
+            learned |= {f"{number} {name}": part for name, part in zip((*Region._fields, "view"), parts, strict=True)}
+        return learned
 
-        for key in self._cache.missing(list(photos)):  # an unreadable one is named before the long work
-            _load(photos[key])
-        return dict(zip(photos, self._cache.get(list(photos), encode), strict=True))
+    def _patches_of(self, key: str, load: Callable[[], Any]) -> Patches:
+        def encode() -> dict[str, Tensor]:
+            patches = self.matcher.encode(load())
+            return patches._replace(vectors=patches.vectors.half())._asdict()
 
+        return Patches(**{name: tensor.float() for name, tensor in self._patches.get(key, encode).items()})
 
-def _key(example: Any) -> str:
-    if not isinstance(example, str | os.PathLike):
-        return hashlib.sha256(_load(example).tobytes()).hexdigest()
-    with reading(example):
-        return hashlib.sha256(Path(example).read_bytes()).hexdigest()
-
-
-def _load(example: Any) -> Image.Image:
-    if hasattr(example, "read"):  # an example is read more than once
-        example.seek(0)
-    return load_photo(example)
-
-
-def _each_photo_once(
-    items: Sequence[ObjectName], keys: list[list[str]], counter_keys: list[list[str]]
-) -> dict[str, Any]:
-    """By key. A photo that would teach two things at once is refused."""
-    photos: dict[str, Any] = {}
-    owners: dict[str, str] = {}
-    for item, of_item in zip(items, keys, strict=True):
-        for key, example in zip(of_item, item.examples, strict=True):
-            if owners.setdefault(key, item.name) != item.name:
-                raise InputError(
-                    f"{_told(example)} and {_told(photos[key])} are the same photo, under the names {item.name} and "
-                    f"{owners[key]}. Keep it under one, or crop each copy to its object."
-                )
-            photos[key] = example
-    for item, of_item in zip(items, counter_keys, strict=True):
-        for key, example in zip(of_item, item.counter_examples, strict=True):
-            if owners.get(key) == item.name:
-                raise InputError(f"{_told(example)} is both an example and a counter-example of {item.name}.")
-            photos.setdefault(key, example)
-    return photos
+    def _encode_crop(self, photo: Any, region: Region) -> dict[str, Tensor]:
+        return {"view": self.model.embed_images([crop_around(load_example(photo), region.box)])[0]}
 
 
-def _told(example: Any) -> str:
-    return os.fspath(example) if isinstance(example, str | os.PathLike) else "an example"
-
-
-def _whole_and_subject(views: Views) -> np.ndarray:
-    """The subject is the box that is largest and nearest to the centre, unless a box fills the photo anyway."""
-    wanted = len(views.proposals), FINDING.least_box_score, FINDING.least_subject_area_in_example
-    boxes = list(views.boxes(*wanted, distinct=True)[1:])
-    if not boxes or views.proposals.areas.max() >= FINDING.nearly_whole_area:
-        return np.array([WHOLE_PHOTO], np.float32)
-
-    def prominence(box: np.ndarray) -> float:
-        off_centre = float(np.linalg.norm((box[:2] + box[2:]) / 2 - 0.5))
-        return area(box) * (1 - FINDING.off_centre_cost * off_centre)
-
-    return np.array([WHOLE_PHOTO, max(boxes, key=prominence)], np.float32)
+def _example(stored: dict[str, Tensor], number: int) -> Example:
+    box, vectors, colours, view = (stored[f"{number} {name}"] for name in (*Region._fields, "view"))
+    return Example(Region(box.numpy(), vectors.float(), colours), view)

@@ -27,9 +27,12 @@ class Finding:
         runners_up: The next best names for the same box.
         example: The object's example that fitted best, if it has any.
         view: The box's vector, from a CLIP-family finder.
+        appearance: The mean of such vectors over the object's examples.
         rank: What orders one photo's findings of one kind.
         fits_whole: The name fits the whole photo too, and not only `box`.
+        is_held_back: It was found, but the caption has no sure place for it.
         required: It must be mentioned, whether it is there or not.
+        is_vouched: The user has said that the photo shows it.
         is_subject: It was found in the whole photo, or in a large part of it.
         is_optional: It comes from a long list, and is written only if it improves the caption.
         detected_as: The detector's class for its box.
@@ -44,9 +47,12 @@ class Finding:
     runners_up: Sequence["Finding"] = field(default=(), repr=False)
     example: Any = field(default=None, repr=False)
     view: "Tensor | None" = field(default=None, repr=False)
+    appearance: "Tensor | None" = field(default=None, repr=False)
     rank: float = field(default=0.0, repr=False)
     fits_whole: bool = field(default=False, repr=False)
+    is_held_back: bool = False
     required: bool = False
+    is_vouched: bool = False
     is_subject: bool = False
     is_optional: bool = False
     detected_as: str | None = None
@@ -58,7 +64,7 @@ class Finding:
 
     @property
     def is_sure(self) -> bool:
-        return self.score >= self.threshold and not self.tied
+        return self.score >= self.threshold and not (self.tied or self.is_held_back)
 
     @property
     def shared_kind(self) -> ObjectName | None:

@@ -1,33 +1,23 @@
 """Names in a CLIP-family model's space, where they can be compared with pictures and with each other."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
 
 import torch
+from safetensors import safe_open
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from noc_lightning.finding.findings import Finding
+from noc_lightning.core import DEFAULT_FINDER
 from noc_lightning.finding.vector_cache import VectorCache
 from noc_lightning.networks.image_text import ImageTextModel
-from noc_lightning.text.catalog import COCO_CLASSES, everyday_classes
+from noc_lightning.text.catalog import COCO_CLASSES
 
 PROMPT = "a photo of a {}."
-
-
-class Affinity(NamedTuple):
-    """How near a name is to a noun.
-
-    Attributes:
-        similarity: Semantic matching: the cosine of the two words.
-        fit: Visual matching: the cosine of the noun with the part of the photo where the name was found; 0 if none.
-        advantage: How much better the name fits there than the noun does, if that is known.
-    """
-
-    similarity: float
-    fit: float = 0.0
-    advantage: float | None = None
+LIST_VECTORS = Path(__file__).with_name("list_vectors.safetensors")
+"""The default finder's vectors of the built-in lists, from `experiments/list_vectors.py`."""
 
 
 class NameVectors:
@@ -38,8 +28,7 @@ class NameVectors:
 
     def of(self, names: Sequence[str]) -> Tensor:
         """(names, width), of length 1."""
-        prompts = [name if name.lower().startswith(("a ", "an ", "the ")) else PROMPT.format(name) for name in names]
-        return torch.stack(self._cache.get(prompts, self.model.embed_texts))
+        return torch.stack(self._cache.get(list(map(prompt_for, names)), self.model.embed_texts))
 
     def similarities(self, name: str, words: Sequence[str]) -> list[float]:
         """Cosines after the mean of everyday names is taken away. All names are near each other in the space itself."""
@@ -50,21 +39,9 @@ class NameVectors:
         """Each name's cosine with a picture's vector, less that of the mean everyday name."""
         return ((self.of(names) - self._centre) @ picture).tolist() if names else []
 
-    def nearest(self, picture: Tensor, names: Sequence[str]) -> str:
-        """The name that fits a picture's vector best."""
-        return names[int((self.of(names) @ picture).argmax())]
-
-    def affinities(self, finding: Finding, nouns: Sequence[str]) -> list[Affinity]:
-        """How near the finding's name is to each of a draft's nouns, in meaning and in the photo."""
-        item, view = finding.object, finding.view
-        similarities = self.similarities(item.stands_for or item.look_for, nouns)
-        if view is None:
-            return [Affinity(similarity) for similarity in similarities]
-        fits = (self.of(nouns) @ view).tolist()
-        is_more_exact_than_any_noun = item.examples or item.stands_for or item.name.lower() not in everyday_classes()
-        fit_of_name = 1.0 if is_more_exact_than_any_noun else float(self.of([item.look_for.lower()])[0] @ view)
-        pairs = zip(similarities, fits, strict=True)
-        return [Affinity(similarity, fit, fit_of_name - fit) for similarity, fit in pairs]
+    def nearest(self, picture: Tensor, names: Sequence[str], most: int) -> list[str]:
+        """The names that fit a picture's vector best."""
+        return [names[row] for row in (self.of(names) @ picture).topk(most).indices.tolist()]
 
     @cached_property
     def _centre(self) -> Tensor:
@@ -72,4 +49,18 @@ class NameVectors:
 
     @cached_property
     def _cache(self) -> VectorCache:
-        return VectorCache("names", self.model.fingerprint(), 16 if self.model.device.type == "cpu" else 512)
+        at_once = 16 if self.model.device.type == "cpu" else 512
+        return VectorCache("names", self.model.fingerprint(), at_once, self._shipped())
+
+    def _shipped(self) -> dict[str, Tensor]:
+        """By prompt. The learned scale tells whether the model still has the weights that made them."""
+        if getattr(self.model, "name", None) != DEFAULT_FINDER:
+            return {}
+        with safe_open(LIST_VECTORS, "pt") as file:
+            stated, vectors = file.metadata(), normalize(file.get_tensor("vectors").float(), dim=1)
+        is_same_model = math.isclose(float(stated["scale"]), self.model.scale, rel_tol=1e-5)
+        return dict(zip(stated["prompts"].split("\n"), vectors, strict=True)) if is_same_model else {}
+
+
+def prompt_for(name: str) -> str:
+    return name if name.lower().startswith(("a ", "an ", "the ")) else PROMPT.format(name)

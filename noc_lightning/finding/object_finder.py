@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from noc_lightning.core import DEFAULT_DETECTOR, DEFAULT_FINDER, DownloadError, InputError, warn
+from noc_lightning.core import DEFAULT_DETECTOR, DEFAULT_FINDER, DEFAULT_MATCHER, DownloadError, InputError, warn
 from noc_lightning.files.text import PathLike
 from noc_lightning.finding import choosing
 from noc_lightning.finding.by_detection import known_objects, sure_detections
@@ -14,16 +14,18 @@ from noc_lightning.finding.by_name import ScoringFinder
 from noc_lightning.finding.example_vectors import ExampleVectors
 from noc_lightning.finding.finder import Finder, is_fine_grained
 from noc_lightning.finding.findings import Finding, Found
-from noc_lightning.finding.name_vectors import Affinity, NameVectors
+from noc_lightning.finding.name_vectors import NameVectors
 from noc_lightning.finding.open_vocabulary import finder_named
 from noc_lightning.finding.prepared import Look, PreparedNames
 from noc_lightning.finding.proposer import Proposer
 from noc_lightning.finding.settings import FINDING
+from noc_lightning.finding.sight import Sight
 from noc_lightning.finding.views import Views
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.networks.detectors import Detector, TransformersDetector
 from noc_lightning.networks.devices import Device, usable_device
 from noc_lightning.networks.image_text import ImageTextModel
+from noc_lightning.networks.patches import PatchEncoder
 from noc_lightning.photos.detections import WHOLE_PHOTO, Detections
 from noc_lightning.photos.photo import Photo
 
@@ -46,6 +48,7 @@ class ObjectFinder:
         threshold: float | None = None,
         device: Device | None = None,
         trained_with: Proposer | None = None,
+        matcher: PathLike = DEFAULT_MATCHER,
     ) -> None:
         self.device, self.threshold = usable_device(device), threshold
         self._given_finder = ScoringFinder(finder) if isinstance(finder, ImageTextModel) else finder
@@ -57,6 +60,7 @@ class ObjectFinder:
         detector.to(self.device)
         self.proposer = replace(trained_with, detector=detector) if trained_with else Proposer(detector)
         self._counts_detections = trained_with is None
+        self.matcher = PatchEncoder(os.fspath(matcher)).to(self.device)
 
     @cached_property
     def finder(self) -> Finder:
@@ -72,8 +76,8 @@ class ObjectFinder:
         Args:
             will_look: False if the user says what each photo shows. Examples then only tell an object's kind.
         """
-        will_look = will_look and bool(wanted)
-        if will_look:
+        named = [item for item in wanted if not item.examples] if will_look else []
+        if named:
             self.proposer.detector.fetch()
         looks: list[Look] = []
         if with_examples := [item for item in (*wanted, *required) if item.examples]:
@@ -81,10 +85,11 @@ class ObjectFinder:
             completed = {item.name: item for item in taught.objects}
             wanted, required = ([completed.get(item.name, item) for item in items] for items in (wanted, required))
             if will_look and any(item.examples for item in wanted):
+                self.matcher.fetch()
                 looks.append(taught.findings)
-        if will_look and (named := [item for item in wanted if not item.examples]):
+        if named:
             looks += self._looks_by_name(named)
-        return PreparedNames(wanted, required, looks)
+        return PreparedNames(wanted, required, looks, needs_boxes=bool(named))
 
     def find(
         self, photos: Sequence[Photo], names: PreparedNames, classes: Collection[str] | None = None
@@ -95,16 +100,17 @@ class ObjectFinder:
             findings = [known_objects(boxes, names.by_name, classes or ()) for boxes in detected]
             views = [Views(photo.image, boxes) for photo, boxes in zip(photos, detected, strict=True)]
         else:
-            needs_boxes = bool(names.looks) or classes is not None
-            images = [photo.image for photo in photos]
-            detected = self.proposer(images) if needs_boxes else [Detections() for _ in photos]
-            views = list(map(Views, images, detected))
+            views = self.views(photos, names.needs_boxes or classes is not None)
             findings = list(map(self.choose, self.candidates(views, names)))
         found = []
         for seen, of_photo in zip(views, findings, strict=True):
             to_name = choosing.to_name(of_photo, seen.proposals, names, was_looked_for=not known)
             found.append(Found(seen.proposals, of_photo, to_name, seen.vectors.get(tuple(WHOLE_PHOTO))))
         return found
+
+    def views(self, photos: Sequence[Photo], with_boxes: bool) -> list[Views]:
+        images = [photo.image for photo in photos]
+        return list(map(Views, images, self.proposer(images) if with_boxes else [Detections() for _ in photos]))
 
     def candidates(self, photos: Sequence[Views], names: PreparedNames) -> list[list[Finding]]:
         """For each photo, all that any view suggests, however weakly."""
@@ -118,14 +124,14 @@ class ObjectFinder:
         most_named = FINDING.most_named if self._counts_detections else FINDING.most_named_beside_detections
         return choosing.choose(candidates, most_named, self._are_rivals)
 
-    def compare(self, finding: Finding, nouns: Sequence[str]) -> list[Affinity] | None:
-        """For revision: how near a name is to each of a draft's nouns. None if there is no model to tell."""
-        return self.name_vectors.affinities(finding, nouns) if self.name_vectors else None
+    def sight(self, photo: Photo, finding: Finding) -> Sight | None:
+        """For revision. None if there is no model to tell."""
+        return Sight(self.name_vectors, finding, photo.image) if self.name_vectors else None
 
     def _teach(self, items: Sequence[ObjectName]) -> TaughtObjects:
         if (name_vectors := self.finder.name_vectors) is None:
             raise InputError("Example photos need a CLIP-family model as the finder, such as the default one.")
-        return TaughtObjects(items, ExampleVectors(name_vectors.model, self.proposer), name_vectors)
+        return TaughtObjects(items, ExampleVectors(name_vectors.model, self.matcher), name_vectors)
 
     def _looks_by_name(self, items: Sequence[ObjectName]) -> list[Look]:
         by_query: dict[str, list[ObjectName]] = {}

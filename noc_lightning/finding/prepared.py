@@ -7,6 +7,7 @@ from functools import cached_property
 from noc_lightning.finding.finder import is_fine_grained
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.views import Views
+from noc_lightning.names.mentions import Mentions
 from noc_lightning.names.object_name import ObjectName, name_key
 
 Look = Callable[[Sequence[Views]], list[list[Finding]]]
@@ -21,16 +22,28 @@ class PreparedNames:
         wanted: The objects to look for.
         required: Those to mention whether they are found or not.
         looks: By example, by name and among the detections, as far as each applies.
+        needs_boxes: Whether any of those needs the detector.
     """
 
     wanted: Sequence[ObjectName] = ()
     required: Sequence[ObjectName] = ()
     looks: Sequence[Look] = ()
+    needs_boxes: bool = False
 
     @cached_property
     def by_name(self) -> dict[str, ObjectName]:
         """The wanted objects, whatever their letter case and the form of their accents."""
         return {name_key(item.name): item for item in self.wanted}
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        """Of all the user's objects."""
+        return Mentions([*self.wanted, *self.required])
+
+    @cached_property
+    def taught(self) -> list[str]:
+        """For each object that has examples, what it is taken for: "Rex: a dog, an individual"."""
+        return [item.told() for item in (*self.wanted, *self.required) if item.examples]
 
     @cached_property
     def are_fine_grained(self) -> bool:

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor
 
@@ -16,18 +18,19 @@ VERSION = 1
 
 
 class VectorCache:
-    """One small file for each key, so that adding a name or a photo encodes only that.
+    """One small file for each key, so that adding a name encodes only that.
 
     Args:
         kind: What the keys are, as a folder's name and for the progress bar.
         settings: All that a vector depends on apart from its key.
         at_once: How many keys are encoded between two steps of the bar.
+        known: Vectors that need no file.
     """
 
-    def __init__(self, kind: str, settings: object, at_once: int) -> None:
+    def __init__(self, kind: str, settings: object, at_once: int, known: Mapping[str, Tensor]) -> None:
         self.kind, self.at_once = kind, at_once
-        self._folder = cache_folder() / kind / f"v{VERSION}-{_digest(json.dumps(settings, sort_keys=True))}"
-        self._known: dict[str, Tensor] = {}
+        self._folder = _folder_for(kind, settings)
+        self._known = dict(known)
 
     def missing(self, keys: Sequence[str]) -> list[str]:
         missing = []
@@ -54,6 +57,31 @@ class VectorCache:
 
     def _file(self, key: str) -> Path:
         return self._folder / f"{_digest(key)}.npy"
+
+
+class TensorCache:
+    """Some named tensors for each key. They are large, so none is kept in memory. `VectorCache` has the arguments."""
+
+    def __init__(self, kind: str, settings: object) -> None:
+        self._folder = _folder_for(kind, settings)
+
+    def __contains__(self, key: str) -> bool:
+        return self._file(key).exists()
+
+    def get(self, key: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+        with suppress(OSError, safetensors.SafetensorError):  # absent, or damaged and so made again
+            return safetensors.torch.load(self._file(key).read_bytes())
+        tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in make().items()}
+        with replacing(self._file(key)) as draft:
+            draft.write_bytes(safetensors.torch.save(tensors))
+        return tensors
+
+    def _file(self, key: str) -> Path:
+        return self._folder / f"{_digest(key)}.safetensors"
+
+
+def _folder_for(kind: str, settings: object) -> Path:
+    return cache_folder() / kind / f"v{VERSION}-{_digest(json.dumps(settings, sort_keys=True))}"
 
 
 def _digest(text: str) -> str:

@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from noc_lightning.finding.settings import FINDING
+from noc_lightning.finding.settings import FINDING, REGIONS
 from noc_lightning.networks.image_text import ImageTextModel
-from noc_lightning.photos.detections import WHOLE_PHOTO, Detections, crop_box, iou
+from noc_lightning.photos.detections import WHOLE_PHOTO, Detections, crop_box
 
 
 class Views:
@@ -19,14 +19,10 @@ class Views:
         self.image, self.proposals = image, proposals
         self.vectors: dict[tuple[float, ...], Tensor] = {}
 
-    def boxes(self, most: int, min_score: float, min_area: float, distinct: bool = False) -> np.ndarray:
-        """(views, 4): the whole photo, then its best boxes. With `distinct`, not two boxes of one thing."""
+    def boxes(self, most: int, min_score: float, min_area: float) -> np.ndarray:
+        """(views, 4): the whole photo, then its best boxes."""
         found = self.proposals.best(None, min_score, min_area)
-        chosen: list[np.ndarray] = []
-        for box in found.boxes[found.areas < FINDING.nearly_whole_area]:
-            if not (distinct and any(iou(box, other) > FINDING.same_view_iou for other in chosen)):
-                chosen.append(box)
-        return np.array([WHOLE_PHOTO, *chosen[:most]], np.float32)
+        return np.array([WHOLE_PHOTO, *found.boxes[found.areas < FINDING.nearly_whole_area][:most]], np.float32)
 
 
 def embed_views(model: ImageTextModel, photos: Sequence[Views], boxes: Sequence[np.ndarray]) -> list[Tensor]:
@@ -40,3 +36,18 @@ def embed_views(model: ImageTextModel, photos: Sequence[Views], boxes: Sequence[
             views.vectors[tuple(box)] = vector
     pairs = zip(photos, boxes, strict=True)
     return [torch.stack([views.vectors[tuple(box)] for box in wanted]) for views, wanted in pairs]
+
+
+def crop_around(image: Image.Image, box: np.ndarray) -> Image.Image:
+    """With a margin, and not too narrow, since the finder's model stretches it to a square."""
+    size = np.array(image.size)
+    centre, sides = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]) * size
+    reach = np.maximum(sides, 0.6 * sides.max()) * (0.5 + REGIONS.crop_margin) / size
+    return image.crop(crop_box(np.concatenate([centre - reach, centre + reach]).clip(0, 1), image.size))
+
+
+def without_box(image: Image.Image, box: np.ndarray) -> Image.Image:
+    """The rest of the photo: the box is painted grey."""
+    rest = image.copy()
+    rest.paste((128, 128, 128), crop_box(box, image.size))
+    return rest

@@ -25,12 +25,14 @@ class Mentions:
             self._names |= dict.fromkeys(inflections(item.name), item.name)
         self._names |= {tuple(split_words(item.plural)): item.name for item in objects if item.plural}
         self._names |= {tuple(split_words(item.name)): item.name for item in objects}  # "glasses" over "glass"
+        self._words = set[str]().union(*self._names)
         self._longest: dict[str, int] = {}
         for form in filter(None, self._names):
             self._longest[form[0]] = max(len(form), self._longest.get(form[0], 0))
 
     def find(self, words: Sequence[str]) -> list[Mention]:
         found: list[Mention] = []
+        words = [word if word in self._words else word.removesuffix("'s") for word in words]
         for start, word in enumerate(words):
             if word in self._longest and not (found and start < found[-1].end):
                 for end in range(min(start + self._longest[word], len(words)), start, -1):
@@ -43,12 +45,20 @@ class Mentions:
         return list(dict.fromkeys(mention.name for mention in self.find(split_words(text))))
 
 
+def spellings(text: str, item: ObjectName) -> list[tuple[int, int, str]]:
+    """Where a name stands in any letter case and punctuation, and how it is spelled rightly there."""
+    found: dict[int, tuple[int, int, str]] = {}
+    for form in (item.name, item.written(many=True)):
+        loose = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", form)))
+        core = re.sub(r"^[\W_]+|[\W_]+$", "", form)
+        for match in re.finditer(rf"(?<!\w){loose}(?!\w)", text, re.IGNORECASE):
+            found[match.start()] = *match.span(), match[0] if form.islower() and match[0].lower() == core else core
+    return sorted(found.values())
+
+
 def respell(text: str, objects: Iterable[ObjectName]) -> str:
     """Give names their own letter case and punctuation: "trailmax 40l" becomes "TrailMax 40L"."""
     for item in objects:
-        for form in (item.written(True), item.name):
-            if form.lower() not in text.lower() or form != form.lower():
-                loose = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", form)))
-                core = re.sub(r"^[\W_]+|[\W_]+$", "", form)
-                text = re.sub(rf"(?<!\w){loose}(?!\w)", core.replace("\\", r"\\"), text, flags=re.IGNORECASE)
+        for start, end, spelled in reversed(spellings(text, item)):
+            text = text[:start] + spelled + text[end:]
     return text

@@ -22,7 +22,7 @@ class ObjectName:
         stands_for: A common noun whose place it can take: "backpack".
         plural: By default formed by rule.
         individual: Whether it is a proper name, which takes no article: "Rex". By default, that holds for a capitalised
-            name whose examples show a pet or a person.
+            name whose examples show a pet, a person or a toy, and for one that is a single word.
         examples: Photos of it, as paths, bytes, PIL images or arrays. With any, it is looked for by them alone.
         counter_examples: Photos of look-alikes that are not to be named.
         threshold: The least score at which it counts as found; by default the finder's.
@@ -54,6 +54,21 @@ class ObjectName:
         forms = (self.name, self.written(many=True))
         starts = "|".join(f"[{re.escape(form[0] + form[0].upper())}]{re.escape(form[1:])}" for form in forms)
         return re.search(rf"(?<!\w)(?:{starts})(?!\w)", text) is not None
+
+    def told(self) -> str:
+        """ "Rex: a dog, an individual", "Oatly Original: milk"."""
+        kind = ObjectName(self.stands_for or "thing").with_article()
+        return f"{self.name}: {kind}{', an individual' if self.individual else ''}"
+
+    def with_article(self) -> str:
+        """ "an okapi", "rice", "the Eiffel Tower"."""
+        return self.name if self.takes_no_article else f"{grammar.article(self.name.split()[0])} {self.name}"
+
+    @property
+    def takes_no_article(self) -> bool:
+        """A name that ends on a capital says little about its number ("Great Pyrenees"), and its kind says more."""
+        by_kind = self.stands_for is not None and not self.name.split()[-1].islower()
+        return self.stands_alone or grammar.takes_no_article(self.common_noun if by_kind else self.name)
 
     @property
     def stands_alone(self) -> bool:

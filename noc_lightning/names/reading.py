@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
@@ -13,10 +15,12 @@ from noc_lightning.files import fields
 from noc_lightning.files.rows import rows_of_json
 from noc_lightning.files.tables import Header, find_header, rows_under, simplify_title
 from noc_lightning.files.text import parse_json, read_text
+from noc_lightning.names.example_photos import example_key
 from noc_lightning.names.examples import read_examples
-from noc_lightning.names.object_name import ObjectName
+from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.names.typed import listed_lines, split_names
 from noc_lightning.text.catalog import HELD_OUT_COCO, built_in_list
+from noc_lightning.text.tagging import known_tag
 
 Names = str | os.PathLike[str] | Iterable[str | ObjectName]
 
@@ -47,14 +51,16 @@ def read_names(source: Names, may_be_a_place: bool = True) -> list[ObjectName]:
         names = read_examples(Path(path), _read_file)
     elif isinstance(source, os.PathLike) or os.path.isfile(path) or source.lower().endswith(_FILE_SUFFIXES):
         names = _read_file(Path(path))
-    elif may_be_a_place and _looks_like_a_path(source):
-        raise FormatError(source, "no such file or folder. If it is an object's name, put a comma after it.")
+    elif may_be_a_place and ((meant := _misspelt_place(source)) or _looks_like_a_path(source)):
+        guess = f" Did you mean {meant}?" if meant else ""
+        raise FormatError(source, f"no such file or folder.{guess} If it is an object's name, put a comma after it.")
     else:
         names = split_names(source)
     objects: dict[str, ObjectName] = {}
     for name in names:
         item = ObjectName(" ".join(name.split())) if isinstance(name, str) else name
-        objects.setdefault(item.name.lower(), item)
+        if not _say_the_same(objects.setdefault(name_key(item.name), item), item):
+            raise InputError(f"{item.name} is given twice, with other values or photos. Join the two.")
         if len(objects) > MAX_OBJECT_NAMES:
             raise InputError(f"There are more than {MAX_OBJECT_NAMES:,} object names in {str(source)[:200]}")
     return list(objects.values())
@@ -70,11 +76,25 @@ def built_in_name(source: Names) -> str | None:
 def _looks_like_a_path(text: str) -> bool:
     """As against "AC/DC", "1/2 inch wrench" and a list."""
     is_a_name = re.match(r"[^/\\]*\b([A-Z]+/[A-Z]+|\d+/\d+)\b[^/\\]*$", text) or re.search(r"[,;\n]| / ", text)
-    return bool(re.search(r"[/\\]", text)) and not is_a_name
+    return bool(re.search(r"[/\\]", text) or re.fullmatch(r"my[-_][\w-]+", text)) and not is_a_name
+
+
+def _misspelt_place(text: str) -> str | None:
+    """The built-in list, names file or folder of examples that one typed word is nearly. "dog" is not "dogs/"."""
+    if not re.fullmatch(r"[\w.-]+", text) or known_tag(text.lower()) or text.istitle():
+        return None
+    places = {name: name for name in _BUILT_IN.values()}
+    with suppress(OSError):
+        for path in Path().iterdir():
+            if path.suffix in _FILE_SUFFIXES or (path.is_dir() and os.access(path, os.R_OK) and any(path.glob("*/"))):
+                places |= dict.fromkeys([path.name.lower(), path.stem.lower()], path.name)
+    return next((places[near] for near in get_close_matches(text.lower(), places, 1, 0.8)), None)
 
 
 def _read_file(path: Path) -> list[ObjectName]:
     """A table with a `name` column, a JSON list, or one name a line."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") and path.exists():
+        raise FormatError(path, "is a spreadsheet, which is not read. Save it as CSV.")
     text = read_text(path)
     rows: list[tuple[int | None, dict[str, Any]]] = []
     if path.suffix.lower() == ".json":
@@ -86,8 +106,6 @@ def _read_file(path: Path) -> list[ObjectName]:
     elif header := _header(text, path):
         _check_titles(header.unread, path, header.line + 1)
         rows += rows_under(header, text, path, _COLUMNS)
-        for _, row in rows if "individual" in header.positions else ():
-            row["individual"] = row["individual"] or "no"  # beside others' "yes", an empty cell is an answer
     else:
         lines = listed_lines(text)
         for line, written in lines:
@@ -97,7 +115,21 @@ def _read_file(path: Path) -> list[ObjectName]:
             rows += [(line, {"name": cell}) for cell in cells]
     if not rows:
         raise FormatError(path, "lists no names.")
-    return [_object(row, path, line) for line, row in rows]
+    first: dict[str, tuple[ObjectName, int | None]] = {}
+    for number, row in rows:
+        item = _object(row, path, number)
+        earlier, earlier_line = first.setdefault(name_key(item.name), (item, number))
+        if not _say_the_same(earlier, item):
+            where = f" in line {earlier_line}" if earlier_line else ""
+            raise FormatError(path, f"{item.name} stands{where} already, with other values. Keep one row.", number)
+    return [item for item, _ in first.values()]
+
+
+def _say_the_same(first: ObjectName, second: ObjectName) -> bool:
+    if first is second:
+        return True
+    photos = [list(map(example_key, (*item.examples, *item.counter_examples))) for item in (first, second)]
+    return replace(first, name=second.name) == second and photos[0] == photos[1]
 
 
 def _header(text: str, path: Path) -> Header | None:

@@ -6,28 +6,24 @@ from dataclasses import replace
 from noc_lightning.core import DEFAULT_FINDER, MAX_CONSTRAINTS, InputError, a_few, warn
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.names.reading import Names, built_in_name, read_names
-from noc_lightning.names.thresholds import read_thresholds, thresholds_path
+from noc_lightning.names.thresholds import thresholds_path, with_thresholds
 from noc_lightning.text.catalog import imagenet_labels, is_too_broad
 
 
 def read_requests(
-    objects: Names, must_mention: Names, finder: str | None = DEFAULT_FINDER
+    objects: Names, must_mention: Names, finder: str = DEFAULT_FINDER
 ) -> tuple[list[ObjectName], list[ObjectName]]:
     """The objects to look for, and those to force. A forced name keeps what `objects` says about it.
 
     Args:
-        finder: Calibrated thresholds are used if they were measured with this finder; with None, they are not read.
+        finder: Calibrated thresholds are used if they were measured with this finder.
     """
     asked = read_names(objects)
     if (built_in := built_in_name(objects)) and built_in != "held-out-coco":
         spelled = {label.lower(): label for label in imagenet_labels().values()} if built_in == "imagenet" else {}
         asked = [ObjectName(spelled.get(item.name, item.name)) for item in asked if not is_too_broad(item.name)]
-    if finder and isinstance(objects, str | os.PathLike) and (path := thresholds_path(objects)).is_file():
-        measured_with, thresholds = read_thresholds(path)
-        if measured_with == finder:
-            asked = [replace(item, threshold=thresholds.get(item.name, item.threshold)) for item in asked]
-        else:
-            warn(f"{path} is not used: its thresholds are for {measured_with}, and the finder is {finder}.")
+    if isinstance(objects, str | os.PathLike) and (path := thresholds_path(objects)).exists():
+        asked = with_thresholds(asked, path, finder)
     _warn_of_twins(asked)
 
     described, required = {item.name.lower(): item for item in asked}, []

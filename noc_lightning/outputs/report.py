@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from html import escape
@@ -41,10 +41,11 @@ class ReportWriter:
     Args:
         is_resumable: Pages appear at once, and an interrupted run keeps them. Otherwise they wait as drafts, and an
             earlier report stays whole until this one is.
+        taught: What each object that has examples is taken for.
     """
 
-    def __init__(self, path: Path, title: str, is_resumable: bool = False) -> None:
-        self.path, self.title, self.is_resumable = path, title, is_resumable
+    def __init__(self, path: Path, title: str, is_resumable: bool = False, taught: Sequence[str] = ()) -> None:
+        self.path, self.title, self.is_resumable, self.taught = path, title, is_resumable, taught
         self._earlier, self._pages, self._drafts = earlier_pages(path), 0, ExitStack()
         self._written: dict[int, Path] = {}
         self._cards: list[Card] = []
@@ -104,6 +105,7 @@ class ReportWriter:
             cards=self._cards,
             no_name=_NO_NAME,
             title=self.title,
+            taught=self.taught,
             navigation=Markup(self._navigation(number, has_next=False)),
             listing=Markup(as_comment([(_key(card.file, card.text), _names(card)) for card in self._cards])),
         )

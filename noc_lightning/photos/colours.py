@@ -41,3 +41,9 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     probe = Image.fromarray(np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3)).convert(space)
     change = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
     return transform if abs(change).max() > 1 else None
+
+
+def to_lab(image: Image.Image) -> np.ndarray:
+    """(height, width, 3) in CIELAB, where a distance is about the difference that people see."""
+    lightness, *chroma = (np.asarray(band, np.float32) for band in image.convert("LAB").split())
+    return np.stack([lightness / 2.55, *(band - 128 for band in chroma)], axis=2)

@@ -1,133 +1,150 @@
-"""The places in any English text where a name could go."""
+"""Which of a text's things is the one that was found.
 
-from collections.abc import Callable, Sequence
+A thing is a *place* for a name if its noun is a word for the object's kind. Failing that, it is one if its noun is near
+the kind in meaning and in the photo, which is CRN's semantic and visual matching. Among several places, left and right
+decide, and then which phrase fits the object's box better than the rest of the photo.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from noc_lightning.finding.findings import Finding
-from noc_lightning.finding.name_vectors import Affinity
+from noc_lightning.finding.sight import Sight
 from noc_lightning.names.mentions import Mentions
-from noc_lightning.names.object_name import ObjectName
-from noc_lightning.revision.sentence import Sentence
 from noc_lightning.revision.settings import REVISION
+from noc_lightning.revision.things import Thing
 from noc_lightning.text import grammar
-from noc_lightning.text.catalog import is_too_broad, open_images_ancestors
-from noc_lightning.text.inflections import name_words
-
-_VAGUE_NOUNS = frozenset(
-    "object thing item device machine tool animal creature toy product package box container".split()
-)
-
-
-Compare = Callable[[Finding, Sequence[str]], Sequence[Affinity] | None]
-"""A name's affinity with some nouns, or None where there is no model to tell."""
+from noc_lightning.text.catalog import is_too_broad
+from noc_lightning.text.catalog.kinds import LIKENESSES, PACKAGES, Relation, is_alive, is_packaged, relation
 
 
 class Place(NamedTuple):
-    """The words from `start` up to and with the noun at `position`, which a name would replace."""
+    """A thing that may be the object. `relation` is that of its noun to the object's kind, if they have one."""
 
-    start: int
-    position: int
-    affinity: Affinity | None
-    is_of_kind: bool = False
-    is_modifier: bool = False
+    thing: Thing
+    relation: Relation | None
 
-    def fill(self, sentence: Sentence, item: ObjectName) -> None:
-        if self.is_modifier:
-            sentence.replace_modifier(self.start, self.position + 1, item)
-        else:
-            sentence.replace(self.position, item, self.start)
+    @property
+    def is_of_kind(self) -> bool:
+        return self.relation is not None and self.relation < Relation.AKIN
 
 
-def places_for(finding: Finding, sentence: Sentence, taken: set[int], compare: Compare) -> list[Place]:
-    """Where the text has the name's kind. Failing that, its nouns that are near the name, the nearest first."""
-    nouns = [position for position in _nouns(sentence) if position not in taken]
-    if places := _mentions_of_kind(finding.object, sentence, nouns, taken):
-        if len(places) > 1 or finding.is_optional:  # "a black dog and a white dog": only the photo can tell
-            phrases = [_phrase(sentence, place.position)[0 if len(places) > 1 else -1 :] for place in places]
-            for row, seen in enumerate(compare(finding, list(map(" ".join, phrases))) or ()):
-                places[row] = places[row]._replace(affinity=seen._replace(similarity=1.0))
+def has_kind(finding: Finding) -> bool:
+    """Whether the name is more exact than any common noun."""
+    return finding.object.stands_for is not None or finding.object.stands_alone
+
+
+def adds_nothing(finding: Finding, things: Sequence[Thing]) -> bool:
+    """Whether the text has a more exact word for it already: "dog" for "animal". In a long list, a synonym will do."""
+    if has_kind(finding) or finding.required:
+        return False
+    relations = {thing.relation_to(finding.object.common_noun) for thing in things}
+    is_said = Relation.NARROWER in relations or (finding.is_optional and Relation.SAME in relations)
+    return is_said or is_too_broad(finding.name)
+
+
+def places_for(finding: Finding, things: Sequence[Thing], sight: Sight | None, is_given: bool) -> list[Place]:
+    """One place if the evidence points at one. More are places that nothing tells apart."""
+    side = _side(finding)
+    things = [thing for thing in things if thing.refers and (side is None or thing.side in (None, side))]
+    places = [Place(thing, _relation(thing, finding)) for thing in things]
+    places = [place for place in places if not (is_given and _is_something_else(place, finding))]
+    of_kind = [place for place in places if place.is_of_kind]
+    others = [place for place in places if not place.is_of_kind and _may_give_way(place, finding)]
+    akin, unrelated = ([place for place in others if (place.relation is None) == is_none] for is_none in (False, True))
+    for tier in (of_kind, akin, unrelated):
+        near = _near(tier, finding, sight) if tier is unrelated or (tier is akin and finding.is_optional) else tier
+        fitting = [place for place in _first_mentions(near) if _fits(place, finding, sight)]
+        if best := _in_the_box(fitting, finding, sight):
+            return best if len(best) == 1 or tier is of_kind else []
+    return []
+
+
+def _relation(thing: Thing, finding: Finding) -> Relation | None:
+    """To its kind, or to its name's own noun: "Steiff bear"."""
+    item, last_word = finding.object, finding.name.split()[-1]
+    kinds = [item.common_noun, *([last_word] if item.stands_for and last_word.islower() else [])]
+    relations = (thing.relation_to(grammar.singular(kind)) for kind in kinds)
+    return min((found for found in relations if found is not None), default=None)
+
+
+def _is_something_else(place: Place, finding: Finding) -> bool:
+    """In a person's text. They do not mistake a thing's kind, and their "dogs" are dogs in general."""
+    thing, kind = place.thing, finding.object.common_noun
+    holds_another = thing.noun in PACKAGES and thing.contents and relation(thing.closing.words, kind) is None
+    is_unlike = place.relation is None or (holds_another and is_packaged(kind) and not thing.has_a_name)
+    return thing.is_generic or bool(has_kind(finding) and is_unlike)
+
+
+def _side(finding: Finding) -> str | None:
+    off_centre = float(finding.box[0] + finding.box[2]) / 2 - 0.5
+    return None if abs(off_centre) < REVISION.off_centre else "left" if off_centre < 0 else "right"
+
+
+def _first_mentions(places: Sequence[Place]) -> list[Place]:
+    first: list[Place] = []
+    for place in places:
+        if not any(place.thing.repeats(earlier.thing) for earlier in first):
+            first.append(place)
+    return first
+
+
+def _may_give_way(place: Place, finding: Finding) -> bool:
+    """A noun for something else that the detector saw is true as it stands, and an animal is no couch."""
+    noun, kind = place.thing.noun, finding.object.stands_for
+    if Mentions(finding.beside).named_in(noun) or (kind and is_alive(kind) and not is_alive(noun)):
+        return False
+    is_for_it = finding.object.common_noun in place.thing.phrase.words[:-1]  # "backpack straps"
+    is_worn = place.thing.phrase.before[-1:] in (["wearing"], ["wears"])
+    is_no_thing = noun in grammar.PLACES or (noun in grammar.PEOPLE and finding.appearance is None)
+    return place.relation is not None or not (finding.is_optional or is_for_it or is_worn or is_no_thing)
+
+
+def _near(places: list[Place], finding: Finding, sight: Sight | None) -> list[Place]:
+    """In meaning. What examples show says more than their kind's word does, so for those the photos alone decide."""
+    if not places or sight is None:
+        return []
+    if finding.appearance is not None:
         return places
-
-    nouns = [position for position in nouns if _may_give_way(sentence, position, finding)]
-    words = [grammar.singular(sentence.words[position]) for position in nouns]
-    affinities = compare(finding, words) if nouns else []
-    best_fit = max((affinity.fit for affinity in affinities or ()), default=0)
-    places = []
-    for row, (position, word) in enumerate(zip(nouns, words, strict=True)):
-        affinity = affinities[row] if affinities else None
-        if word in grammar.PEOPLE | grammar.PLACES:
-            is_near = affinity is not None and affinity.similarity > REVISION.least_similarity_to_people_and_places
-        elif affinity is None:
-            is_near = True
-        else:
-            # However the captioner calls a photo's subject, that word comes first or fits the photo best.
-            is_the_subject = finding.is_subject and (row == 0 or affinity.fit == best_fit) and not finding.is_optional
-            is_near = affinity.similarity > REVISION.least_similarity or word in _VAGUE_NOUNS or is_the_subject
-        if is_near:
-            places.append(Place(_first_to_go(sentence, position, finding.object), position, affinity))
-    return sorted(places, key=lambda place: -place.affinity.similarity if place.affinity else 0)[: REVISION.most_places]
+    similarities = sight.similarities([place.thing.noun for place in places])
+    least = REVISION.least_similarity_in_a_list if finding.is_optional else REVISION.least_similarity
+    least = max(least, max(similarities) - REVISION.clear_similarity)
+    return [place for place, similarity in zip(places, similarities, strict=True) if similarity >= least]
 
 
-def adds_nothing(item: ObjectName, sentence: Sentence) -> bool:
-    """Whether the text has a more exact word for it already: "dog" for "animal"."""
-    if item.examples or item.stands_for:
-        return False
-    nouns = [grammar.singular(sentence.words[position]) for position in sentence.nouns]
-    is_above = any(item.name.lower() in open_images_ancestors().get(noun, ()) for noun in nouns)
-    return is_above or (is_too_broad(item.name) and _VAGUE_NOUNS.isdisjoint(nouns))
+def _fits(place: Place, finding: Finding, sight: Sight | None) -> bool:
+    """A bare name must fit the box better than the noun does. Another noun must fit it about as well as a kind does."""
+    thing = place.thing
+    if not has_kind(finding):
+        advantage = sight.advantage(thing.noun) if sight else None
+        least = REVISION.disadvantage if place.is_of_kind else REVISION.clear_advantage
+        return advantage is None or advantage > least
+
+    # Captioners mix up a doll and a figurine. They seldom mix up a dog and a cat, or a lizard's figurine and a girl's.
+    is_a_likeness, lives = thing.contents and thing.noun in LIKENESSES, is_alive(finding.object.common_noun)
+    if not is_a_likeness and (place.is_of_kind or (place.relation == Relation.AKIN and not lives)):
+        return True
+    if (advantage := sight.advantage(thing.described) if sight else None) is None:
+        return not lives
+    if lives:
+        return advantage < REVISION.most_advantage_if_alive
+    return advantage < (REVISION.most_advantage if place.relation is None else REVISION.most_advantage_over_likeness)
 
 
-def _nouns(sentence: Sentence) -> list[int]:
-    """The sentence's nouns, where an "a" shows that the tagger was wrong.
-
-    In "a dog rests on" it takes the verb for a plural, and in "a teddy bear sits" the noun for a verb.
-    """
-    nouns, tags = [], [*sentence.tags, "", ""]
-    for position in sentence.nouns:
-        if not sentence.is_plural(position):
-            if tags[position] == "NNS" and position > 0 and tags[position - 1] in ("NN", "NNP"):
-                position -= 1
-            elif tags[position + 1] in ("VB", "VBP", "MD", "JJ") and tags[position + 2] in ("", "IN", "VBZ"):
-                position += 0 if sentence.words[position + 1] in ("next", "full", "close") else 1
-        nouns.append(position)
-    return nouns
+def _in_the_box(places: list[Place], finding: Finding, sight: Sight | None) -> list[Place]:
+    if _side(finding) and (on_its_side := [place for place in places if place.thing.side]):
+        places = on_its_side
+    is_plain = len(places) == 1 and ((places[0].thing.side and _side(finding)) or _is_bare_kind(places[0]))
+    phrases = [finding.object.common_noun, *(place.thing.described for place in places)]
+    if is_plain or not (places and sight and (measured := sight.leads(phrases))):
+        return places
+    of_kind, *leads = measured
+    # Where the rest of the photo has more of the kind, as a shelf has, a phrase need only lead as the kind does.
+    least = min(0.0, of_kind) - REVISION.clear_lead if places[0].relation is not None else REVISION.clear_lead
+    least = max(max(leads) - REVISION.clear_lead, least)
+    return [place for place, lead in zip(places, leads, strict=True) if lead >= least]
 
 
-def _may_give_way(sentence: Sentence, position: int, finding: Finding) -> bool:
-    """A noun for something else that the detector saw is true as it stands. An activity is no thing: "is surfing"."""
-    if any(sentence.says(position, name) for name in finding.beside):
-        return False
-    before = sentence.words[position - 1] if position else ""
-    is_activity = sentence.words[position].endswith("ing") and (before in ("is", "are") or before in grammar.PEOPLE)
-    return not (is_activity or before in ("playing", "plays", "play"))
-
-
-def _mentions_of_kind(item: ObjectName, sentence: Sentence, nouns: list[int], taken: set[int]) -> list[Place]:
-    """Of its common noun, or of its last word."""
-    last_word = item.name.split()[-1]
-    kinds = [item.stands_for, last_word if last_word.islower() and last_word.isalpha() else None]
-    places = []
-    for start, end, kind in Mentions(filter(None, kinds)).find(sentence.words):
-        is_head = end - 1 in nouns or sentence.words[end : end + 1] == ["of"]
-        is_modifier = not is_head and sentence.tags[end : end + 1] in (["NN"], ["NNS"])
-        if taken.isdisjoint(range(start, end)) and (
-            is_head or (is_modifier and kind == item.stands_for and grammar.takes_no_article(kind))
-        ):
-            first = start if is_modifier else min(start, _first_to_go(sentence, end - 1, item))
-            places.append(Place(first, end - 1, Affinity(1.0), True, is_modifier))
-    return places
-
-
-def _first_to_go(sentence: Sentence, position: int, item: ObjectName) -> int:
-    """A noun takes along the nouns that describe it, and any adjective that the name would say again."""
-    opener, start = grammar.phrase_opener(sentence.words, position), position
-    while start - 1 > opener and sentence.tags[start - 1].startswith("NN"):
-        if sentence.follows_comma(start) or sentence.follows_comma(start - 1):
-            break
-        start -= 1
-    repeated = [at for at in range(opener + 1, start) if sentence.words[at] in name_words(item.name)]
-    return opener + 1 if repeated else start
-
-
-def _phrase(sentence: Sentence, position: int) -> list[str]:
-    return sentence.words[grammar.phrase_opener(sentence.words, position) + 1 : position + 1]
+def _is_bare_kind(place: Place) -> bool:
+    """Then the phrase says nothing that the photo could contradict."""
+    return place.relation in (Relation.SAME, Relation.BROADER) and " " not in place.thing.described

@@ -1,4 +1,4 @@
-"""The grammar repairer: putting names into a text so that it stays English. Every captioner uses this one."""
+"""A sentence of CRN's or P2C's as slots, into which names are put so that it stays English."""
 
 import re
 from collections.abc import Mapping
@@ -62,40 +62,30 @@ class Sentence:
         words = split_words(self.slots[position])
         return bool(words) and name_words(name).issuperset(words)
 
-    def follows_comma(self, position: int) -> bool:
-        return "," in self._gaps[position]
-
     def is_plural(self, position: int) -> bool:
         """By the words before the noun ("two", "a") or, where those do not tell, by its form."""
         many = grammar.wants_plural(self.words, position)
         last_word = (split_words(self.slots[position]) or [self.words[position]])[-1]
         return grammar.is_plural(last_word) if many is None else many
 
-    def replace(self, position: int, item: ObjectName, start: int | None = None) -> None:
+    def replace(self, position: int, item: ObjectName) -> None:
         """Put the name in a noun's place, with that noun's number and with the article that the name needs.
 
-        Args:
-            start: The first word that gives way. By default that is a modifier of the old noun, as in "tennis ball".
+        A modifier of the old noun goes too, as in "tennis ball".
         """
         opener, many = grammar.phrase_opener(self.words, position), self.is_plural(position)
         if many:
             self._groups.setdefault(position, []).append(item)
             if item.stands_alone or len(self._groups[position]) > 1:
                 item = self._as_group(position, is_pair=opener >= 0 and self.words[opener] == "two")
-        if start is None:
-            before = position - 1
-            is_modifier = opener < before and before not in self.nouns
-            start = before if is_modifier and (self.tags[before] == "NN" or self.says(before, item.name)) else position
+        before = position - 1
+        is_modifier = opener < before and before not in self.nouns
+        start = before if is_modifier and (self.tags[before] == "NN" or self.says(before, item.name)) else position
         self._write(start, position + 1, item, many)
         has_determiner = opener >= 0 and (self.words[opener] == "of" or self.tags[opener] in _DETERMINER_TAGS)
-        if not (many or has_determiner or _takes_no_article(item)):
+        if not (many or has_determiner or item.takes_no_article):
             self._added_articles[opener + 1] = "a"  # the old word needed none: "with food", but "with a bottle"
         self._mend_article(opener if has_determiner else opener + 1)
-
-    def replace_modifier(self, start: int, end: int, item: ObjectName) -> None:
-        """Put the name in the place of words that describe the next noun: "a juice box"."""
-        self._write(start, end, item, many=False, is_modifier=True)
-        self._mend_article(start - 1)
 
     def replace_mentions(self, stand_in: ObjectName, item: ObjectName) -> None:
         """Where search has forced a stand-in for the name, or the name itself, write the name in the right number.
@@ -113,15 +103,14 @@ class Sentence:
             self._write(start, end, item, many, is_modifier)
             self._mend_article(start - 1)
 
-    def append(self, item: ObjectName, joint: str | None = None) -> None:
-        """For a name that fits no word: "... with a kite", or with another `joint`, such as "next to"."""
+    def append(self, item: ObjectName) -> None:
+        """For a name that fits no word: "... with a kite"."""
         for position in reversed(range(len(self.slots))):
             if self._ending or (self.slots[position] and self.slots[position].lower() not in grammar.FUNCTION_WORDS):
                 break
             self.slots[position] = ""  # a caption that ends on "next to a"
-        if joint is None or self._ending or not any(self.slots):
-            joint = "and" if self._ending or "with" in self.slots else "with" if any(self.slots) else ""
-        self._ending = " ".join(filter(None, [self._ending, joint, with_article(item)]))
+        joint = "and" if self._ending or "with" in self.slots else "with" if any(self.slots) else ""
+        self._ending = " ".join(filter(None, [self._ending, joint, item.with_article()]))
 
     def mend_articles(self) -> None:
         """Make every "a" and "an" fit the word after it."""
@@ -154,7 +143,7 @@ class Sentence:
 
     def _as_group(self, position: int, is_pair: bool) -> ObjectName:
         """For "two dogs": "Rex and Mochi", or "Rex and another dog"."""
-        *members, last = map(with_article, self._groups[position])
+        *members, last = map(ObjectName.with_article, self._groups[position])
         if not members:
             noun = self.words[position]
             members, last = [last], f"another {grammar.singular(noun)}" if is_pair else f"other {noun}"
@@ -168,7 +157,7 @@ class Sentence:
             start = opener if has_determiner else opener + 1
             if opener > 0 and self.words[opener] == "of" and grammar.wants_plural(self.words, end - 1):
                 start = max(grammar.phrase_opener(self.words, opener - 1), 0)  # "a group of" goes too
-        elif has_determiner and self.words[opener] in ("a", "an") and _takes_no_article(item) and not is_modifier:
+        elif has_determiner and self.words[opener] in ("a", "an") and item.takes_no_article and not is_modifier:
             self.slots[opener] = ""
         possessive = re.search(r"['’]s$", self.slots[end - 1])
         self.slots[start:end] = [""] * (end - start - 1) + [item.written(many) + (possessive[0] if possessive else "")]
@@ -194,17 +183,6 @@ class Sentence:
     def _opens_with_capital(self, position: int) -> bool:
         opens = position == 0 or re.search(r"[.!?\n]", self._gaps[position]) is not None
         return opens and self._written[position][0].isupper()
-
-
-def with_article(item: ObjectName) -> str:
-    """ "an okapi", "rice", "the Eiffel Tower"."""
-    return item.name if _takes_no_article(item) else f"{grammar.article(item.name.split()[0])} {item.name}"
-
-
-def _takes_no_article(item: ObjectName) -> bool:
-    """A name that ends on a capital says little about its number ("Great Pyrenees"), and its common noun says more."""
-    by_kind = item.stands_for is not None and not item.name.split()[-1].islower()
-    return item.stands_alone or grammar.takes_no_article(item.common_noun if by_kind else item.name)
 
 
 def _capitalised(words: str) -> str:

@@ -1,8 +1,13 @@
-"""Parts of speech, from TextBlob's lexicon (no download) or from a spaCy model."""
+"""Parts of speech.
+
+A word's usual tag is from TextBlob's lexicon, and CRN's rules go by that or by a spaCy model. Tags in context are from
+HanTa's hidden Markov model. TextBlob and HanTa install with their data.
+"""
 
 import warnings
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import Any
 
 from noc_lightning.core import InputError, first_line
@@ -40,6 +45,27 @@ def usual_tag(word: str) -> str:
 
 def known_tag(word: str) -> str | None:
     return load_tagger(BUILT_IN).lexicon.get(word)
+
+
+def tags_in_context(words: Sequence[str]) -> list[str]:
+    """CLAWS5 tags, such as NN1 and VVZ, for the tokens of one sentence."""
+    return _hanover_tagger().tag_sent(list(words), taglevel=0)
+
+
+def may_be_a_verb(word: str) -> bool:
+    """Whether it is about as often a verb in its base form as anything else: "pose" is, "bowl" is not."""
+    tags = _hanover_tagger().tag_word(word, cutoff=1)
+    return usual_tag(word) in ("VB", "VBP") or any(
+        name in ("VVB", "VVI") and score > tags[0][1] - 1 for name, score in tags
+    )
+
+
+@cache
+def _hanover_tagger() -> Any:
+    from HanTa.HanoverTagger import HanoverTagger
+
+    # Given a bare name, it would unpickle a file of that name in the working folder.
+    return HanoverTagger(str(files("HanTa") / "morphmodel_en.pgz"))
 
 
 @cache

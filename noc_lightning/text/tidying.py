@@ -7,9 +7,6 @@ from noc_lightning.text.grammar import FUNCTION_WORDS
 from noc_lightning.text.tagging import head_nouns
 from noc_lightning.text.vocabulary import WORD
 
-ABBREVIATION = r"St|No|Mr|Mrs|Ms|Dr|Mt|Jr|Sr|vs|[A-Z]|\d+"
-"""A pattern for the words after which a full stop need not end the sentence."""
-
 _PICTURE = r"(?:image|picture|photo|photograph)"
 _SHOWS = r"shows|depicts|features|displays|is\ of|we\ can\ see|there\ is|there\ are"
 _FILLER = re.compile(

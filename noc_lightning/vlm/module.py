@@ -145,7 +145,7 @@ class VLMModule(ObjectivesModule):
         wanted = []
         for detections, asked in zip(batch.detections, findings, strict=True):
             names = self.constraint_names(detections)[: self.max_constraints]
-            wanted.append([*asked, *(Finding(ObjectName(name)) for name in names)])
+            wanted.append([*asked, *(Finding(ObjectName(name), is_vouched=True) for name in names)])
         drafts = self.writer.write(self.writer.encode(batch), wanted, self.search)
         return [(draft.text, cast(Trace, draft.trace)) for draft in drafts]
 

@@ -16,15 +16,16 @@ from noc_lightning.drafting.drafter import Draft
 from noc_lightning.drafting.one_sentence import OneSentence
 from noc_lightning.drafting.pretrained import PretrainedDrafter
 from noc_lightning.finding.findings import Finding
-from noc_lightning.finding.name_vectors import Affinity, NameVectors
+from noc_lightning.finding.name_vectors import NameVectors
+from noc_lightning.finding.sight import Sight
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.networks.image_text import TransformersClip
 from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper, log_probabilities, read_captions
 from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.networks.image_to_text.tokens import Marks, with_one_ending
 from noc_lightning.objectives.writer import Predictions, Tokens, Word
-from noc_lightning.revision.by_likelihood import revise
 from noc_lightning.revision.placements import PlacementTrace
+from noc_lightning.revision.reviser import revise
 from noc_lightning.text.casing import sentence_case
 from noc_lightning.vlm.adapter import Lora
 
@@ -107,7 +108,7 @@ class AdaptedWriter(nn.Module):
         """Whole sentences, with the names put in by revision."""
         prompts = SharedPromptStepper.begin(self.model.network, context)
         drafts = PretrainedDrafter(self.model, search).draft_after(prompts, len(findings))
-        return [revise(draft, names, self._compare) for draft, names in zip(drafts, findings, strict=True)]
+        return [revise(draft, names, self._sight) for draft, names in zip(drafts, findings, strict=True)]
 
     def write_with_names(self, context: Tensor, names: Sequence[str], search: Search) -> list[str]:
         texts = []
@@ -116,9 +117,9 @@ class AdaptedWriter(nn.Module):
             texts.append(draft.text if draft.trace.placements[0].way in ("draft", "revision") else "")
         return texts
 
-    def _compare(self, finding: Finding, nouns: Sequence[str]) -> list[Affinity]:
+    def _sight(self, finding: Finding) -> Sight:
         self._name_vectors.model.to(self.model.device)
-        return self._name_vectors.affinities(finding, nouns)
+        return Sight(self._name_vectors, finding)
 
     @cached_property
     def _name_vectors(self) -> NameVectors:

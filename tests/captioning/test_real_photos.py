@@ -8,8 +8,11 @@ import torch
 
 import noc_lightning as noc
 from noc_lightning.core.errors import DownloadError
+from noc_lightning.finding.name_vectors import NameVectors, prompt_for
 from noc_lightning.photos.loading import load_photo
 from noc_lightning.photos.photo import Photo
+from noc_lightning.text.catalog import everyday_classes
+from noc_lightning.text.catalog.kinds import OWNED
 
 pytestmark = pytest.mark.real_models
 
@@ -21,7 +24,7 @@ IMAGENET = {
     "32e2353765": (["titi"], ["marmoset", "capuchin"]),
 }
 OPEN_IMAGES = {
-    "nocaps-sample/images/7f58d35e931e4bd7": (["dog", "car"], ["cat", "truck"]),  # the draft has no car
+    "nocaps-sample/images/7f58d35e931e4bd7": (["dog"], ["cat", "car"]),  # a car is found, and is not tacked on
     "nocaps-sample/images/6b03453a0561b8bf": (["bicycle"], ["motorcycle", "vehicle"]),
     "coco-sample/images/000000000034": (["zebra"], ["horse", "animal", "mammal"]),
     "nocaps-sample/images/40adb7cb1e71790f": (["dolphin"], ["shark", "whale"]),
@@ -76,7 +79,7 @@ def test_a_false_caption_is_doubted_at_its_false_word_and_a_true_one_is_not(capt
     true, false = (captioner.revise(zebra, f"A {animal} grazes on the grass.") for animal in ("zebra", "camel"))
     assert (true.is_doubtful, true.doubtful) == (False, [])
     assert (false.is_doubtful, false.text) == (True, "A camel grazes on the grass.")
-    assert [words.split()[0] for words in false.doubtful] == ["camel"]
+    assert false.doubtful == ["camel"]
 
 
 @torch.no_grad()
@@ -87,3 +90,19 @@ def test_the_scores_that_the_search_kept_are_those_that_the_judge_would_give(cap
     assert len(set(sentences)) == 5
     for kept, fresh in zip(*(j.by_word(sentences) for j in (draft.judge, captioner.drafter.judge(photo))), strict=True):
         assert kept == pytest.approx(fresh, abs=1e-3)
+
+
+def test_the_shipped_vectors_are_the_finders_own_and_cover_the_lists(captioner, monkeypatch):
+    model, names = captioner.object_finder.name_vectors.model, ["accordion", "water ouzel", "figurine"]
+    fresh = model.embed_texts(list(map(prompt_for, names)))
+    monkeypatch.setattr(model, "embed_texts", None)
+    assert torch.allclose(NameVectors(model).of(names), fresh, atol=1e-3)
+    assert set(map(prompt_for, [*everyday_classes(), *OWNED])) <= NameVectors(model)._shipped().keys()
+
+
+def test_a_small_thing_in_a_cluttered_home_takes_its_own_noun(captioner, shared):
+    keepsakes = shared / "own-objects/keepsakes"
+    names = captioner.prepare([noc.ObjectName("Kipper", examples=sorted((keepsakes / "examples/Kipper").iterdir()))])
+    result = captioner.revise(keepsakes / "val/dac30da096.jpg", "A white jug next to a chicken figurine.", names)
+    assert (names.taught, result.text) == (["Kipper: a figurine, an individual"], "A white jug next to Kipper.")
+    assert result.found.boxes[0][2] < 0.6

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import noc_lightning as noc
-from noc_lightning.finding import example_vectors
-from tests.finding.test_examples import BLUE, GREEN, RED, Colours, Patches, photo, save
+from noc_lightning.names import example_photos
+from tests.finding.test_examples import BLUE, GREEN, RED, Boxes, Colours, photo, save
 from tests.helpers import ROOT
 
 
@@ -34,7 +34,7 @@ def pets(tmp_path, monkeypatch):
 
 
 def by_colour(drafter, **settings):
-    return noc.Captioner(drafter, Colours(), detector=Patches(), device="cpu", **settings)
+    return noc.Captioner(drafter, Colours(), detector=Boxes(), device="cpu", **settings)
 
 
 def test_a_drafter_is_told_what_was_found_and_revision_puts_it_in(pets):
@@ -70,7 +70,7 @@ def test_a_drafter_must_write_one_caption_for_each_photo(written):
 def test_prepared_names_serve_any_call_in_any_order_and_read_no_file_again(pets, monkeypatch):
     captioner = by_colour(Says("A dog."))
     both, other = captioner.prepare(pets), captioner.prepare([noc.ObjectName("Max", examples=[photo(RED, side=20)])])
-    monkeypatch.setattr(example_vectors, "_key", None)
+    monkeypatch.setattr(example_photos, "example_key", None)
     assert [captioner(photo(RED), names).text for names in (both, other, both)] == ["Rex.", "Max.", "Rex."]
     with pytest.raises(noc.InputError, match="Give must_mention to `prepare`"):
         captioner(photo(RED), both, must_mention="okapi")
@@ -83,18 +83,21 @@ def test_a_missing_photo_is_named_before_any_name_is_encoded(pets):
     assert Colours.encoded == []
 
 
-def test_the_chosen_detector_proposes_the_boxes(pets):
-    class Blind(noc.Detector):
+def test_the_chosen_detector_proposes_the_boxes_for_names_and_examples_need_none(pets):
+    class Broken(noc.Detector):
         def detect(self, photos):
-            return [noc.Detections() for _ in photos]
+            raise AssertionError
 
-    captioners = (noc.Captioner(Says("A dog."), Colours(), detector=one, device="cpu") for one in (Patches(), Blind()))
-    assert [captioner(photo(RED, side=4), pets).text for captioner in captioners] == ["Rex.", "A dog."]
+    assert by_colour(Says("A bag."))(photo(BLUE, side=7), "backpack").detections.names == ("thing",)
+    assert (
+        noc.Captioner(Says("A dog."), Colours(), detector=Broken(), device="cpu")(photo(RED, side=4), pets).text
+        == "Rex."
+    )
 
 
 def test_the_threshold_holds_for_a_finder_that_is_an_object(pets):
     def found(threshold):
-        return by_colour(Says("A thing."), threshold=threshold)(photo(RED, side=20), "okapi").found.names
+        return by_colour(Says("An okapi."), threshold=threshold)(photo(RED, side=20), "okapi").found.names
 
     assert (found(0), found(1)) == (("okapi",), ())
 

@@ -17,7 +17,8 @@ from noc_lightning.drafting.drafter import Draft
 from noc_lightning.drafting.judges import ModelJudge
 from noc_lightning.finding import object_finder
 from noc_lightning.finding.findings import Finding
-from noc_lightning.text.phrases import beginnings, noun_phrases, sentences_of
+from noc_lightning.text.phrases import beginnings, noun_phrases
+from noc_lightning.text.prose import sentences_of
 from noc_lightning.text.vocabulary import split_words
 from tests.captioning.test_steps import Says, by_colour, pets  # noqa: F401
 from tests.finding.test_examples import BLUE, RED, photo, save
@@ -73,6 +74,12 @@ def test_a_doubtful_draft_gives_way_to_another_or_is_cut_or_else_is_marked(draft
 def test_the_place_of_a_name_is_not_cut_away(pets):  # noqa: F811
     result = by_colour(Denies("A man sits on a red bed with a green dog.", "green"))(photo(RED), pets)
     assert result.text == "A man sits on a red bed with Rex."
+
+
+@pytest.mark.parametrize(("absent", "expected"), [("cat", "A man on a bed with Rex."), ("bed", "A man naps.")])
+def test_a_draft_that_names_what_was_found_is_taken_if_it_is_as_true(pets, absent, expected):  # noqa: F811
+    drafter = Denies("A man naps.", absent, ["A man sleeps.", "A man on a bed with a dog."])
+    assert by_colour(drafter)(photo(RED), pets).text == expected
 
 
 def test_a_name_is_checked_as_its_kind_and_marked_as_itself(pets):  # noqa: F811

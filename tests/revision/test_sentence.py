@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noc_lightning import ObjectName
-from noc_lightning.revision.sentence import Sentence, with_article
+from noc_lightning.revision.sentence import Sentence
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from noc_lightning.revision.sentence import Sentence, with_article
 )
 def test_articles(phrase):
     names = {phrase.removeprefix("a ").removeprefix("an "), phrase}
-    assert {with_article(ObjectName(name)) for name in names} == {phrase}
+    assert {ObjectName(name).with_article() for name in names} == {phrase}
 
 
 @pytest.mark.parametrize(

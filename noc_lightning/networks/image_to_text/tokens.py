@@ -10,7 +10,7 @@ from torch import Tensor
 
 from noc_lightning.decoding.stepper import Alphabet
 from noc_lightning.text.grammar import FUNCTION_WORDS
-from noc_lightning.text.tidying import ABBREVIATION
+from noc_lightning.text.prose import ABBREVIATION
 
 # With these a model begins a sentence about what is in the photo. Left alone, it may begin one about the picture
 # ("The image shows"), or a list of words.

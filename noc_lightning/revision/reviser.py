@@ -1,0 +1,94 @@
+"""CRN's idea for any text: each name takes the place of the noun phrase that it refines, and nothing else changes.
+
+A plain true word beats a doubtful name. So a name that has no sure place is left out, unless the user demands it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from noc_lightning.drafting.drafter import Draft
+from noc_lightning.finding.findings import Finding
+from noc_lightning.finding.prepared import PreparedNames
+from noc_lightning.finding.sight import Sight
+from noc_lightning.names.object_name import ObjectName
+from noc_lightning.photos.detections import area
+from noc_lightning.revision.placements import Placement, PlacementTrace
+from noc_lightning.revision.revised_text import RevisedText
+from noc_lightning.revision.settings import REVISION
+from noc_lightning.revision.wording import NUMBERS, added, capitalised
+from noc_lightning.text import grammar
+from noc_lightning.text.catalog.kinds import is_packaged
+from noc_lightning.text.vocabulary import split_words
+
+_JOINTS = ("with", "on", "holding", "next to")
+_NO_NAMES = PreparedNames()
+
+
+def revise(
+    draft: Draft,
+    findings: Sequence[Finding],
+    sight_of: Callable[[Finding], Sight | None],
+    names: PreparedNames = _NO_NAMES,
+) -> Draft:
+    """The draft with the names in it, and with a trace of how. One that has a trace has its names already.
+
+    Args:
+        names: All the user's objects. In given text, none of them is replaced by another.
+    """
+    if draft.trace is not None:
+        return draft
+
+    # 1. Each name takes its place.
+    sights = {finding: sight_of(finding) for finding in findings}
+    revised, second = RevisedText(draft, sights, names), None
+
+    # 2. If the draft has overlooked an object, the captioner begins another with it.
+    if draft.go_on and (opening := _opening(revised)):
+        retried = RevisedText(replace(draft, text=draft.go_on(opening)), sights, names)
+        if len(retried.named) > len(revised.named):
+            revised, second = retried, retried.draft.text
+
+    # 3. What the user has demanded or vouched for goes at the end.
+    text, plain, placements = revised.text, revised.plain, dict(revised.placements)
+    for finding, placement in revised.placements.items():
+        is_vouched = finding.is_vouched and not draft.is_given and placement.reason in ("no place", "reads worse")
+        if placement.way == "left out" and (finding.required or is_vouched):
+            is_first = all(other.way != "added" for other in placements.values())
+            kind = ObjectName(finding.object.stands_for) if finding.object.stands_for else finding.object
+            joint = _likeliest_joint(plain, kind, draft) if is_first else "and"
+            text, plain = added(text, finding.object, joint), added(plain, kind, joint)
+            placements[finding] = Placement(finding.name, "added")
+    return replace(draft, text=text, trace=PlacementTrace(draft.text, list(placements.values()), plain, second))
+
+
+def _opening(revised: RevisedText) -> str | None:
+    """ "A dog and a backpack", if one of those has no place in the first draft."""
+    by_size = sorted(revised.placements, key=lambda finding: -area(finding.box))
+    subjects = [finding for finding in by_size if _may_open(finding, revised)][: REVISION.most_subjects]
+    if not any(revised.placements[finding].reason == "no place" for finding in subjects):
+        return None
+    phrases = []
+    for kind, count in Counter(finding.object.stands_for or finding.name for finding in subjects).items():
+        if is_packaged(kind) and grammar.takes_no_article(kind):
+            kind = f"package of {kind}"
+        phrases.append(ObjectName(kind).with_article() if count == 1 else f"{NUMBERS[count]} {grammar.plural(kind)}")
+    return capitalised(" and ".join(phrases))
+
+
+def _may_open(finding: Finding, revised: RevisedText) -> bool:
+    """A taught object or the photo's subject. A small thing does not take the sentence from people."""
+    if finding.view is None or finding.is_optional or not (finding.object.examples or finding.is_subject):
+        return False
+    has_people = not grammar.PEOPLE.isdisjoint(split_words(revised.draft.text))
+    is_large = finding.is_subject or area(finding.box) >= REVISION.least_area_beside_people or not has_people
+    return finding in revised.named or (is_large and finding.score >= finding.threshold + REVISION.least_margin)
+
+
+def _likeliest_joint(text: str, item: ObjectName, draft: Draft) -> str:
+    joints = ["and" if joint == "with" and "with" in split_words(text) else joint for joint in _JOINTS]
+    if draft.judge is None:
+        return joints[0]
+    last_line = text.strip().rpartition("\n")[2][-300:]
+    likelihoods = draft.judge([added(last_line, item, joint).rstrip(".!?") for joint in joints])
+    return max(zip(joints, likelihoods, strict=True), key=lambda pair: pair[1])[0]
