@@ -148,7 +148,7 @@ TARGETS = {
         {"a.txt": "C:\\x\\beach\\a.jpg\n1a2b3c4d-b.png\nb_png.rf.0a.jpg\n42\n\nbeach/a.jpg\nb.png\n42.jpg"},
     ),
     "own_files": (
-        each(lambda path: Journal(path, {}, str).finished(PHOTOS, False), listing_of, read_thresholds),
+        each(lambda path: Journal(path, {}, str, {}).finished(PHOTOS, False), listing_of, read_thresholds),
         {
             "a.jsonl": {"file": "a.jpg", "caption": "a", "objects": [{"name": "dog", "score": 1}], "made": MADE},
             "b.html": f"<!-- noc-lightning 1 {base64.b64encode(json.dumps([['k', ['dog']]]).encode()).decode()} -->",

@@ -42,7 +42,7 @@ class Result(Caption):
     def of_draft(cls, revised: Draft, photo: Photo, found: Found, checked: Checked, names: PreparedNames) -> "Result":
         assert revised.trace is not None
         caption = Caption.of(revised.text, revised.trace, found.detections, found.to_name, revised.novel.__contains__)
-        if names.wanted or names.required:  # then the detector's other classes do not count
+        if names.wanted:  # then the detector's other classes do not count
             demanded = {finding.name for finding in found.to_name if finding.required or finding.is_vouched}
             asked = [name for name in caption.objects if name in demanded or name_key(name) in names.by_name]
             caption.objects = {name: caption.objects[name] for name in asked}

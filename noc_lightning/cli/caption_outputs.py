@@ -4,12 +4,13 @@ import argparse
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noc_lightning.checking.settings import CHECK
-from noc_lightning.core import DEFAULT_FINDER, FormatError, a_few, warn
+from noc_lightning.core import DEFAULT_FINDER, SMALL_MODEL, FormatError, a_few, warn
 from noc_lightning.files.outputs import check_output
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.outputs.journal import (
@@ -75,8 +76,11 @@ class CaptionOutputs:
         with ExitStack() as stack:
             if self.is_resumable:
                 stack.enter_context(alone_with(options.output))
-                settings = _settings(options, asked, required)
-                journal = Journal(options.output, settings, lambda photo: short_digest(given(photo)))
+                is_default = not (options.model or options.ckpt_path)
+                settings = _settings(options) | _name_settings(asked, required)
+                as_once_read = _name_settings(*(list(map(_as_release_2_read, items)) for items in (asked, required)))
+                in_version_1 = as_once_read | ({MODEL: short_digest(SMALL_MODEL)} if is_default else {})
+                journal = Journal(options.output, settings, lambda photo: short_digest(given(photo)), in_version_1)
                 done = journal.finished(self.photos, options.overwrite)
             report = options.report and ReportWriter(options.report, "Captions", self.is_resumable, self._taught)
             if report:
@@ -126,9 +130,7 @@ class CaptionOutputs:
                 self.sidecars.write(photo, [result.text for result in own], list(own[0].objects))
 
 
-def _settings(
-    options: argparse.Namespace, asked: Sequence[ObjectName], required: Sequence[ObjectName]
-) -> dict[str, str]:
+def _settings(options: argparse.Namespace) -> dict[str, str]:
     """A digest of each flag that shapes a caption and is not at its default, by what it holds and not by its path."""
     model = _content(options.model) if options.model else THE_DEFAULT
     if options.ckpt_path:
@@ -138,8 +140,6 @@ def _settings(
     finder = options.finder or DEFAULT_FINDER
     values = {
         MODEL: model,
-        "--objects": sorted(map(_described, asked)),
-        "--must-mention": list(map(_described, required)),
         "--finder": finder != DEFAULT_FINDER and _content(finder),
         "--detector": options.detector and _content(options.detector),
         "--matcher": options.matcher and _content(options.matcher),
@@ -149,6 +149,15 @@ def _settings(
         "--precision": options.precision,
     }
     return {flag: short_digest(value) for flag, value in values.items() if value}
+
+
+def _name_settings(asked: Sequence[ObjectName], required: Sequence[ObjectName]) -> dict[str, str]:
+    values = {"--objects": sorted(map(_described, asked)), "--must-mention": list(map(_described, required))}
+    return {flag: short_digest(value) for flag, value in values.items() if value}
+
+
+def _as_release_2_read(item: ObjectName) -> ObjectName:
+    return replace(item, individual=False) if item.has_empty_individual else item
 
 
 def _described(item: ObjectName) -> str:

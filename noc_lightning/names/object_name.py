@@ -26,6 +26,7 @@ class ObjectName:
         examples: Photos of it, as paths, bytes, PIL images or arrays. With any, it is looked for by them alone.
         counter_examples: Photos of look-alikes that are not to be named.
         threshold: The least score at which it counts as found; by default the finder's.
+        has_empty_individual: Its table has that column, and its cell is empty. Rows of release 0.2 note it as "no".
     """
 
     name: str
@@ -36,6 +37,7 @@ class ObjectName:
     examples: Sequence[Any] = field(default=(), compare=False, repr=False)
     counter_examples: Sequence[Any] = field(default=(), compare=False, repr=False)
     threshold: float | None = None
+    has_empty_individual: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.examples, list | tuple) and isinstance(self.counter_examples, list | tuple)):

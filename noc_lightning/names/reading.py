@@ -157,10 +157,11 @@ def _check_titles(unread: Sequence[str], path: Path, line: int | None) -> None:
 def _object(row: dict[str, Any], path: Path, line: int | None) -> ObjectName:
     tidy = {key: " ".join(str(value).encode(errors="replace").decode().split()) for key, value in row.items()}
     name, answer = tidy.pop("name"), tidy.pop("individual", "").lower()
+    is_empty = row.get("individual") == "" and path.suffix.lower() != ".json"
     if answer and answer not in _ANSWERS:
         raise FormatError(path, f"`individual` must be yes, no or empty, not {answer[:30]!r}.", line)
     stated: dict[str, Any] = {key: value for key, value in tidy.items() if value}
     try:
-        return ObjectName(name, individual=_ANSWERS.get(answer), **stated)
+        return ObjectName(name, individual=_ANSWERS.get(answer), has_empty_individual=is_empty, **stated)
     except InputError as error:
         raise FormatError(path, str(error), line) from error

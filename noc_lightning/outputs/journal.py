@@ -22,7 +22,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noc_lightning.core import SMALL_MODEL, FormatError, a_few, say
+from noc_lightning.core import FormatError, a_few, say
 from noc_lightning.files.atomic import naming_failures, write_text
 from noc_lightning.files.outputs import is_row_with
 from noc_lightning.files.text import decode, parse_json, reading
@@ -91,10 +91,13 @@ class Journal:
     Args:
         settings: A digest for each flag.
         given: For a photo, a digest of what else its caption depends on.
+        in_version_1: The digests by which rows of version 1 note the same flags, where those differ.
     """
 
-    def __init__(self, path: Path, settings: Mapping[str, str], given: Callable[[str], str]) -> None:
-        self.path, self.settings, self.given = path, dict(settings), given
+    def __init__(
+        self, path: Path, settings: Mapping[str, str], given: Callable[[str], str], in_version_1: Mapping[str, str]
+    ) -> None:
+        self.path, self.settings, self.given, self.in_version_1 = path, dict(settings), given, in_version_1
         self._folder = os.path.dirname(os.path.realpath(path))
         self._rows = read_journal(path) if path.exists() else []
         self._stale: dict[str, list[int]] = {}
@@ -153,10 +156,10 @@ class Journal:
 
     def _is_current(self, photo: str, made: Mapping[str, Any]) -> bool:
         before = made["settings"]
-        # Version 1 noted the default captioner by the model that it then was.
-        was_default = made["version"] == 1 and before.get(MODEL) == short_digest(SMALL_MODEL)
-        if was_default and self.settings.get(MODEL) == short_digest(THE_DEFAULT):
-            before = before | {MODEL: self.settings[MODEL]}
+        if made["version"] == 1:
+            before = before | {
+                flag: self.settings[flag] for flag, old in self.in_version_1.items() if before.get(flag) == old
+            }
         if changed := [flag for flag in self.settings | before if self.settings.get(flag) != before.get(flag)]:
             raise FormatError(
                 self.path,

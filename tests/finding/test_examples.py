@@ -316,6 +316,8 @@ def test_the_report_counts_the_names_and_puts_the_unsure_first(revised, folder, 
     writer.close()
     page = Page((tmp_path / "out.html").read_text())
     assert [attributes["alt"] for tag, attributes in page.tags if tag == "img"] == ["A dog.", "Rex.", "Rex.", "Mochi."]
-    for phrase in ("Rex 2", "Mochi 1", "Unsure (1)", "Perhaps Rex", "Runners-up: ", "Nearest example: Rex/1.png"):
+    for phrase in ("Rex 2", "Mochi 1", "Unsure (1)", "Perhaps Rex", "Nearest example: Rex/1.png"):
         assert phrase in page.text
+    near = [noc.ObjectName(name, examples=[photo(rgb, side=20)]) for name, rgb in (("Rex", RED), ("Bo", NEARLY_RED))]
+    assert any("Runners-up: Bo" in note for note in revised(photo(RED), "A dog.", near).card().verdicts[0].notes)
     assert not any("open" in attributes for tag, attributes in page.tags if tag == "details")

@@ -27,9 +27,11 @@ def release(tmp_path, monkeypatch):
     monkeypatch.setattr("noc_lightning.finding.object_finder.DEFAULT_DETECTOR", "models/detr")  # spares a download
 
 
-def without_origin(rows):
-    """And without what the check adds, which that release did not have."""
-    return [{key: row[key] for key in row.keys() - {"made", "confidence", "doubtful"}} for row in rows]
+def comparable(rows, name):
+    """Without what the check adds, and without a revised caption: names find other places now."""
+    changed = {"made", "confidence", "doubtful", *(() if name in ("crn", "p2c") else ["caption"])}
+    assert all(found["name"] in row["caption"] for row in rows for found in row["objects"] if found["score"] == 1)
+    return [{key: row[key] for key in row.keys() - changed} for row in rows]
 
 
 @every_method
@@ -68,7 +70,9 @@ def test_a_run_resumes_with_its_stored_features_and_the_state_of_its_losses(ligh
 def test_an_export_and_its_checkpoint_caption_as_they_did(method):
     for source in (f"exports/{method}", f"{RUNS[method]}/checkpoints/last.ckpt"):
         results = noc.Captioner.load(source, "cpu", "models/clip")(PHOTOS, must_mention="okapi")
-        assert without_origin(result.row() for result in results) == without_origin(rows_of(f"{method}.jsonl"))
+        assert comparable([result.row() for result in results], method) == comparable(
+            rows_of(f"{method}.jsonl"), method
+        )
 
 
 @every_method
@@ -87,17 +91,17 @@ def test_a_jsonl_output_is_carried_on(lightning, name):
     outcome = lightning("caption", *PHOTOS, *flags, f"--output={output}", "--device=cpu")
     assert "3 of these photos already; 2 are left." in outcome.err
     assert rows_of(output)[:3] == before[:3]
-    assert without_origin(rows_of(output)) == without_origin(before)
+    assert comparable(rows_of(output), name) == comparable(before, name)
 
 
 def contents(table):
     if table.suffix == ".json":
-        return without_origin(read(table))
-    return [cells[:3] for cells in csv.reader(table.read_text(encoding="utf-8-sig").splitlines())]
+        return comparable(read(table), "revised")
+    return [cells[:3:2] for cells in csv.reader(table.read_text(encoding="utf-8-sig").splitlines())]
 
 
 @pytest.mark.parametrize("ending", ["json", "csv"])
-def test_tables_reports_and_sidecars_are_still_ours_and_come_out_the_same(lightning, ending):
+def test_tables_reports_and_sidecars_are_still_ours_and_name_the_same_objects(lightning, ending):
     table, sidecar = Path(f"revised.{ending}"), Path(f"{PHOTOS[0]}.xmp")
     before = contents(table), sidecar.read_bytes()
     # A sidecar's digest is kept under its absolute path, so no archive can hold it. This is the release's rule.
@@ -106,7 +110,8 @@ def test_tables_reports_and_sidecars_are_still_ours_and_come_out_the_same(lightn
     flags = [f"--output={table}", "--report=revised.html", "--sidecar=xmp"]
     outcome = lightning("caption", *PHOTOS, *REVISED, *flags)
     assert outcome.status == 0 and "Kept 4 sidecars" in outcome.err
-    assert (contents(table), sidecar.read_bytes()) == before
+    assert contents(table) == before[0]
+    assert b"Rex on an okapi." in before[1] and b"Rex on a road " in sidecar.read_bytes()
 
 
 @pytest.mark.parametrize("finder", [lambda: "models/clip", lambda: noc.TransformersClip("models/clip")])
