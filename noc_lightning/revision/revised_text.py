@@ -17,7 +17,8 @@ from noc_lightning.revision.settings import REVISION
 from noc_lightning.revision.things import Thing, has_label, things_in
 from noc_lightning.revision.wording import Edit, edited, write
 from noc_lightning.text import grammar
-from noc_lightning.text.catalog.kinds import PACKAGED, PACKAGES, Relation, is_alive
+from noc_lightning.text.catalog import everyday_classes
+from noc_lightning.text.catalog.kinds import PACKAGED, PACKAGES, Relation, is_alive, is_packaged
 from noc_lightning.text.inflections import name_words
 from noc_lightning.text.prose import split_sentences
 from noc_lightning.text.vocabulary import split_words
@@ -130,7 +131,9 @@ class RevisedText:
         is_a_sort = relation in (Relation.NARROWER, Relation.AKIN) and is_alive(thing.noun)
         is_another_sort = is_a_sort and not item.stands_alone and thing.noun not in name_words(item.name)
         is_another_product = relation == Relation.AKIN and thing.closing.words[-1] in PACKAGED - PACKAGES
-        is_named = thing.has_a_name or is_another_sort or is_another_product
+        flavours = set(thing.closing.words[:-1]).intersection(everyday_classes()) - name_words(item.name)
+        is_another_flavour = is_packaged(item.common_noun) and flavours
+        is_named = thing.has_a_name or is_another_sort or is_another_product or is_another_flavour
         return text[thing.phrase.tokens[0].start : thing.end] if is_named else None
 
     def _is_taken(self, start: int, end: int) -> bool:

@@ -63,7 +63,7 @@ class Thing:
         phrase, roles = self.phrase, self.phrase.roles
         is_called = self.closing.after[:1] in (["named"], ["called"]) or self.closing.after[:2] == [",", "named"]
         is_definite = phrase.determiner[:1] in (["the"], ["my"], ["our"], ["his"], ["her"], ["their"])
-        follows_name = is_definite and re.search(r"P,?$", roles[: phrase.first])
+        follows_name = is_definite and re.search(r"P,?$|^N$", roles[: phrase.first])
         name_follows = re.match(r",P+(,|$)", roles[self.closing.last + 1 :]) and phrase.determiner
         return bool(is_called or follows_name or name_follows) or any(map(has_label, (phrase, *self.contents)))
 
@@ -72,7 +72,7 @@ class Thing:
         """Whether it points at a thing, as against "What a good dog!", "He is a dog" and "Best dog ever"."""
         phrase, modifiers = self.phrase, self.phrase.words[:-1]
         before = [word for word in phrase.before if word not in ("just", "still", "really")]
-        is_predicate = _BE.intersection(before[-1:]) and not _POINTING.intersection(before[-2:-1])
+        is_predicate = _BE.intersection(before[1:][-1:]) and not _POINTING.intersection(before[-2:-1])
         is_ranked = any(word in _RANKING or word.endswith("est") for word in modifiers)
         is_a_call = modifiers and not (phrase.determiner or phrase.before or phrase.after)
         is_any_or_none = _NOT_REFERRING.intersection(before[-1:] + phrase.determiner)
@@ -110,14 +110,14 @@ def has_label(phrase: Phrase) -> bool:
     for position, token in enumerate(phrase.tokens, phrase.body):
         is_proper = phrase.roles[position] == "P" or (position > 0 and position < phrase.last)
         is_capital = token.text[0].isupper() and not phrase.source[phrase.start : phrase.end].isupper()
-        is_breed = any(relation(phrase.words, kind) == Relation.NARROWER for kind in ("dog", "cat"))
-        if is_proper and is_capital and not (is_breed and _without_name(phrase) == phrase.words):
-            return True
+        if is_proper and is_capital:
+            return not any(relation(phrase.words, kind) == Relation.NARROWER for kind in ("dog", "cat"))
     return False
 
 
 def _without_name(phrase: Phrase) -> list[str]:
-    return phrase.words[: len(phrase.roles[phrase.body : phrase.last + 1].rstrip("PC"))]
+    capitals = takewhile(lambda token: token.text[0].isupper(), reversed(phrase.tokens))
+    return phrase.words[: len(phrase.tokens) - len(list(capitals))]
 
 
 def _follows(phrase: Phrase, earlier: Phrase, joint: str) -> bool:

@@ -42,10 +42,12 @@ def roles_of(tokens: Sequence[Token]) -> str:
             role = "G"  # "the dog swimming"
         elif word == "that" and position and roles[-1] in "NSP":
             role = "x"
-        elif word in KIND_WORDS and (role in "JP" or (role in "VGE" and position and roles[-1] in "DJ")):
+        elif (
+            (word in KIND_WORDS and (role in "JP" or (role in "VGE" and position and roles[-1] in "DJ")))
+            or role == "S"
+            or (role == "P" and token.text.islower())
+        ):
             role = "S" if is_plural(word) else "N"
-        elif role == "S" and not is_plural(word):
-            role = "N"
         elif role in "xVR" and position and token.text.istitle() and len(word) > 2 and token.is_word and not is_title:
             role = "P"
         roles.append(_BY_WORD.get(word, role))

@@ -79,6 +79,9 @@ def marked(case):
         "[Three dogs|Rex and two other dogs] run.",
         'A sign says "Beware of the dog" behind [a sleepy pup|Rex].',
         "[A dog|Rex] eats a biscuit.",
+        "[The little dog|Rex] perks up whenever the doorbell rings",
+        "Is [the dog|Rex] allowed up there?",
+        "Buddy the dachshund, age 4.",
         "After the bath, [one very fluffy dog|Rex] sulks.",
         *("Ein Hund sitzt auf einer Mauer.", "Un labrador court sur la plage.", "Mi perro es un terrier muy bonito."),
         *("A border collie and a corgi pose.", "A dog chases another dog.", "A statue of a dog.", "A toy dog."),
@@ -139,6 +142,7 @@ def test_a_common_name_in_a_draft(case, finding):
         ("My Osprey backpack.", PACK, "Osprey backpack"),
         ("A pug naps.", Finding(ObjectName("beagle", stands_for="dog")), "pug"),
         ("A carton of milk.", JUICE, "carton of milk"),
+        ("The kids prefer orange juice.", JUICE, "orange juice"),
         ("Mochi naps.", REX, "Mochi"),
     ],
 )
