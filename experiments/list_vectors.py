@@ -10,7 +10,7 @@ from noc_lightning.text.catalog import COCO_CLASSES, everyday_classes
 from noc_lightning.text.catalog.kinds import OWNED
 
 if __name__ == "__main__":
-    imagenet = [item.look_for.lower() for item in read_requests("imagenet", ())[0]]
+    imagenet = [item.look_for.lower() for item in read_requests(["imagenet"], ()).wanted]
     names = sorted({*everyday_classes(), *COCO_CLASSES.values(), *OWNED, *imagenet})
     model = TransformersClip(DEFAULT_FINDER)
     stated = {"prompts": "\n".join(map(prompt_for, names)), "scale": str(model.scale)}

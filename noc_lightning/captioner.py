@@ -1,29 +1,34 @@
 """`Captioner`: the front door, and the one place where captioning and training meet."""
 
+import io
 import os
 import threading
 from collections.abc import Generator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from noc_lightning.captioning.batches import Job, run_batches
 from noc_lightning.captioning.result import Result
 from noc_lightning.captioning.steps import caption_photos
-from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_FINDER, DEFAULT_MATCHER, DEFAULT_MODEL, InputError
-from noc_lightning.decoding.search import Search
+from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MATCHER, MAX_CAPTION_CHARACTERS, InputError
 from noc_lightning.drafting.drafter import Drafter, GivenText
-from noc_lightning.drafting.pretrained import PretrainedDrafter
-from noc_lightning.drafting.settings import DRAFTING
+from noc_lightning.drafting.pretrained import pretrained_drafter
+from noc_lightning.files.exports import is_exported
 from noc_lightning.files.text import PathLike
 from noc_lightning.finding.object_finder import DetectorLike, FinderLike, ObjectFinder
 from noc_lightning.finding.prepared import PreparedNames
 from noc_lightning.names.reading import Names, read_names
 from noc_lightning.names.requests import read_requests
 from noc_lightning.networks.devices import Device, usable_device
-from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
+from noc_lightning.networks.image_to_text.model import Precision
 from noc_lightning.photos.detections import WHOLE_PHOTO, Detections, GivenDetections
 from noc_lightning.photos.loading import PhotoLike, check_exists, is_one_photo
 from noc_lightning.photos.photo import Photo
+from noc_lightning.photos.siblings import Siblings
+from noc_lightning.photos.tags import read_tags
 
 if TYPE_CHECKING:  # Lightning takes seconds to import, and a pretrained model does without it
     from noc_lightning.training.module import CaptioningModule
@@ -100,16 +105,14 @@ class Captioner:
             trust_remote_code: Run the Python code that the model's repository ships.
             precision: Of the captioning model; by default `32` on a CPU, and half precision on a GPU.
         """
-        if beam_size is not None and beam_size < 1:
-            raise InputError("beam_size must be 1 or more.")
-        model = PretrainedModel(DEFAULT_MODEL if name is None else os.fspath(name), prompt, revision, trust_remote_code)
-        model.to(usable_device(device)).precision = precision
-        if name is None and prompt is None and revision is None:
-            model.adapter, model.has_learned_captions = DEFAULT_ADAPTER, True
-            beam_size = beam_size or DRAFTING.beam_size
-        drafter = PretrainedDrafter(model, Search(DRAFTING.most_tokens, beam_size or 1))
+        if name is not None and is_exported(Path(name)):
+            search: dict[str, Any] = {"beam_size": beam_size} if beam_size else {}
+            return cls.load(
+                name, device, finder, threshold, batch_size, True, False, precision, detector, matcher, **search
+            )
+        drafter = pretrained_drafter(name, prompt, device, beam_size, revision, trust_remote_code, precision)
         captioner = cls(drafter, finder, threshold, batch_size, detector=detector, matcher=matcher)
-        model.fetch()
+        drafter.fetch()
         return captioner
 
     @classmethod
@@ -186,7 +189,8 @@ class Captioner:
 
         Args:
             objects: What to look for, and to mention where it is found: "okapi,french horn", a list, a names file, a
-                folder of example photos, `open-images`, `imagenet`, or what `prepare` gave.
+                folder of example photos, `open-images`, `imagenet`, or what `prepare` gave. The word `tags`,
+                alone or beside those, asks for the names that each photo has already.
             must_mention: Names to mention whether they are found or not.
             detections: What each photo is known to show. It takes the place of looking.
             return_errors: A photo that cannot be read gets its error in place of its result, and fails no other.
@@ -214,6 +218,8 @@ class Captioner:
 
         A found name for which the text has no place is left out, and one in `must_mention` is added at the end.
         """
+        if len(text) > MAX_CAPTION_CHARACTERS:
+            raise InputError(f"The caption to revise has more than {MAX_CAPTION_CHARACTERS:,} characters.")
         return self._results([Job(photo, _given(detections), [text])], objects, must_mention, return_errors=False)[0]
 
     def stream(
@@ -232,6 +238,8 @@ class Captioner:
         for job in () if return_errors else jobs:  # encoding the names may take minutes
             check_exists(job.source)
         names = self._prepared(objects, must_mention, will_look=any(job.known is None for job in jobs))
+        if names.reads_tags:
+            jobs = list(map(partial(_with_tags, Siblings()), jobs))
         batches = self.stream(jobs, names, return_errors, show_progress=len(jobs) > 2 * self.batch_size)
         return list(chain.from_iterable(batches))
 
@@ -240,9 +248,17 @@ class Captioner:
             if must_mention:
                 raise InputError("These objects are prepared already. Give must_mention to `prepare`.")
             return objects
-        wanted, required = read_requests(objects, must_mention, self.object_finder.name)
+        wanted, required, reads_tags = read_requests([objects], must_mention, self.object_finder.name)
         with self._lock:
-            return self.object_finder.prepare(wanted, required, will_look)
+            return replace(self.object_finder.prepare(wanted, required, will_look), reads_tags=reads_tags)
+
+
+def _with_tags(siblings: Siblings, job: Job) -> Job:
+    """Only a file or its bytes can have any."""
+    source = job.source.read() if isinstance(job.source, io.BufferedIOBase) else job.source
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        return replace(job, tags=read_tags(os.fspath(source), siblings))
+    return replace(job, source=source, tags=read_tags(source)) if isinstance(source, bytes) else job
 
 
 def _given(known: Known | None) -> GivenDetections | None:

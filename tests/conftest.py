@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,15 @@ def tiny_default_finder(request, tiny, monkeypatch):
         stand_in = {DEFAULT_FINDER: str(tiny / "clip")}
         monkeypatch.setattr(object_finder, "finder_named", lambda name: named(stand_in.get(name, name)))
         monkeypatch.setattr(object_finder, "PatchEncoder", tiny_models.ColourPatches)
+
+
+@pytest.fixture(autouse=True)
+def record(tmp_path_factory, monkeypatch):
+    """Each test has a record and kept drafts of its own, since many caption the same photos."""
+    folder = tmp_path_factory.getbasetemp() / "records" / uuid.uuid4().hex
+    for module in ("outputs.record", "files.memory"):
+        monkeypatch.setattr(f"noc_lightning.{module}.cache_folder", lambda: folder)
+    return folder / "record.sqlite"
 
 
 @pytest.fixture(scope="session")

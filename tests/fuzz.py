@@ -24,9 +24,12 @@ from noc_lightning.data.records import Record, Records
 from noc_lightning.names.reading import read_names
 from noc_lightning.names.thresholds import read_thresholds
 from noc_lightning.names.truth import read_truth
-from noc_lightning.outputs.journal import Journal
-from noc_lightning.outputs.report_files import listing_of
+from noc_lightning.outputs.corrections import read_corrections
+from noc_lightning.outputs.record import Entry
+from noc_lightning.outputs.report_files import comment_of
+from noc_lightning.outputs.table import Table
 from noc_lightning.photos.matching import match_rows
+from noc_lightning.photos.metadata import Xmp
 from noc_lightning.text.catalog import COCO_CLASSES
 
 PHOTOS = ["beach/a.jpg", "city/b.png", "42.jpg"]
@@ -36,6 +39,15 @@ IMAGES = [{"id": 1, "file_name": "a.jpg", "width": 9, "height": 9}]
 REGION = {"x": 1, "y": 2, "width": 3, "height": 4, "rectanglelabels": ["dog"], "points": [[1, 2]]}
 TASK = {"data": {"image": "/u/a.jpg"}, "annotations": [{"result": [{"value": REGION, "score": 1}]}], "predictions": []}
 MADE = {"version": 1, "path": "a.jpg", "stamp": "", "photo": "", "given": "", "settings": {}}
+CHECKED = {"photo": "a", "file": "a.jpg", "number": 0, "time": 1, "was": "a", "caption": "b", "shows": ["Rex"]}
+
+
+def held_in(path):
+    table, entry = Table(path), Entry(1, "a.jpg", str(path.with_name("a.jpg")), "a")
+    table.follow([entry])
+    return table.held(entry)
+
+
 FLOATS = base64.b64encode(struct.pack("8f", 1, 2, 0, 0, 1, 1, 1, 1)).decode()
 
 
@@ -148,10 +160,12 @@ TARGETS = {
         {"a.txt": "C:\\x\\beach\\a.jpg\n1a2b3c4d-b.png\nb_png.rf.0a.jpg\n42\n\nbeach/a.jpg\nb.png\n42.jpg"},
     ),
     "own_files": (
-        each(lambda path: Journal(path, {}, str, {}).finished(PHOTOS, False), listing_of, read_thresholds),
+        each(held_in, comment_of, read_corrections, Xmp.of_sidecar, read_thresholds),
         {
             "a.jsonl": {"file": "a.jpg", "caption": "a", "objects": [{"name": "dog", "score": 1}], "made": MADE},
-            "b.html": f"<!-- noc-lightning 1 {base64.b64encode(json.dumps([['k', ['dog']]]).encode()).decode()} -->",
+            "b.html": f"<!-- noc-lightning 2 {base64.b64encode(json.dumps({'key': 'k'}).encode()).decode()} -->",
+            "d.csv": "file,caption,objects,confidence,made\na.jpg,a dog,dog (0.50),0.9,v2 a b c a.jpg",
+            "e.json": {"format": "noc-lightning corrections", "version": 1, "photos": [CHECKED]},
             "c.json": {"format": "noc-lightning thresholds", "version": 1, "finder": "f", "thresholds": {"dog": 0.5}},
         },
     ),

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import noc_lightning as noc
+from noc_lightning.captioning.card import thumbnail
 from noc_lightning.finding.finder import Finder
 from noc_lightning.outputs import report
 from tests.helpers import read, succeed
@@ -111,10 +112,8 @@ class Page(HTMLParser):
 def test_a_report_is_self_contained_keeps_text_as_text_and_has_pages(captioner, photo_of, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "PHOTOS_A_PAGE", 2)
     result = captioner(shutil.copy(photo_of("dog"), tmp_path / '"><script>.png'), must_mention="<b>okapi")
-    writer = report.ReportWriter(tmp_path / "out.html", "Captions")
-    for _ in range(3):
-        writer.add(result.card())
-    writer.close()
+    shown = report.Shown(result.card(), lambda: thumbnail(result.photo), "")
+    report.write_report(tmp_path / "out.html", "Captions", [shown] * 3)
     first, second = (Page((tmp_path / name).read_text()) for name in ("out.html", "out-2.html"))
     assert [[own["href"] for tag, own in page.tags if tag == "a"][0:1] for page in (first, second)] == [
         ["out-2.html"],

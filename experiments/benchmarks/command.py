@@ -1,20 +1,24 @@
-"""`lightning caption` as a whole process, on Linux: its time from a cold start, and its memory over many photos."""
+"""`lightning caption` as a whole process, on Linux: its start, its memory, a rerun, and a run with a new example."""
 
 import argparse
+import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMMAND = [sys.executable, "-u", "-m", "noc_lightning", "caption"]
+ANEW = ["--overwrite"]  # or a rerun would find its captions done
 
 
 def seconds(checkout: Path, arguments: list[str]) -> float:
     start = time.perf_counter()
-    subprocess.run([*COMMAND, *arguments], cwd=checkout, check=True, capture_output=True)
+    subprocess.run([*COMMAND, *arguments, *ANEW], cwd=checkout, check=True, capture_output=True)
     return time.perf_counter() - start
 
 
@@ -27,16 +31,52 @@ def start(arguments: list[str], against: Path | None, rounds: int = 5) -> None:
 
 
 def memory(arguments: list[str]) -> None:
-    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*COMMAND, *arguments, *ANEW], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         for count, _ in enumerate(process.stdout, 1):
             if count % 100 == 0:
                 peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
                 print(f"{count:,} photos: peak {int(peak[1]) / 2**20:.2f} GiB", flush=True)
 
 
+def processor_seconds(*arguments: object) -> float:
+    before = os.times()
+    subprocess.run([*COMMAND, *map(str, arguments)], cwd=CHECKOUT, check=True, capture_output=True)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def rerun(scratch: Path, photo: Path, count: int = 3000) -> None:
+    """The files differ only after the picture's end, so that their first run is quick."""
+    (photos := scratch / "photos").mkdir()
+    for number in range(count):
+        (photos / f"{number}{photo.suffix}").write_bytes(photo.read_bytes() + b"%d" % number)
+    call = [photos, "--output", scratch / "out.csv", "--sidecar", "xmp", "--report", scratch / "out.html"]
+    processor_seconds(*call)
+    again, start = processor_seconds(*call), processor_seconds("--help")
+    print(f"A rerun on {count:,} photos: {again:.1f} s of processor time, of which the start is {start:.1f} s.")
+
+
+def reteach(scratch: Path, photos: Path, examples: Path) -> None:
+    """The first object's last example is held back from the first run."""
+    last = max(min(path for path in shutil.copytree(examples, scratch / "things").iterdir() if path.is_dir()).iterdir())
+    call = [str(photos), f"--objects={scratch}/things", f"--output={scratch}/out.csv"]
+    held_back = last.rename(scratch / last.name)
+    first = seconds(CHECKOUT, call)
+    held_back.rename(last)
+    second = seconds(CHECKOUT, call)
+    print(f"The first run: {first:.0f} s. With one more example: {second:.1f} s, or {second / first:.1%}.")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=f"{__doc__} Other arguments go to that command, with absolute paths.")
-    parser.add_argument("what", choices=("start", "memory"))
+    parser.add_argument("what", choices=("start", "memory", "rerun", "reteach"))
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another checkout, which is timed in turn")
     options, rest = parser.parse_known_args()
-    start(rest, options.against) if options.what == "start" else memory(rest)
+    if options.what == "start":
+        start(rest, options.against)
+    elif options.what == "memory":
+        memory(rest)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["NOC_CACHE"] = f"{scratch}/cache"
+            (rerun if options.what == "rerun" else reteach)(Path(scratch), *map(Path, rest))

@@ -1,7 +1,7 @@
 """The one loop over batches of photos."""
 
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -11,6 +11,7 @@ from noc_lightning.core.ahead import batches_ahead
 from noc_lightning.photos.detections import GivenDetections
 from noc_lightning.photos.loading import PhotoLike, full_size, load_photo
 from noc_lightning.photos.photo import Photo
+from noc_lightning.photos.tags import Tag
 
 Done = TypeVar("Done")
 
@@ -22,17 +23,22 @@ class Job:
     Attributes:
         known: What it shows.
         texts: Its captions to revise. Each gives a result of its own.
+        tags: As for `Photo`.
+        not_shown: Likewise.
     """
 
     source: PhotoLike
     known: GivenDetections | None = None
     texts: Sequence[str] = ()
+    tags: Sequence[Tag] = ()
+    not_shown: Collection[str] = ()
 
     def load(self) -> list[Photo]:
         image = load_photo(self.source)
         file = os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
         known = None if self.known is None else self.known.within(full_size(image))
-        return [Photo(image, file, known, text) for text in self.texts] or [Photo(image, file, known)]
+        texts: Sequence[str | None] = self.texts or [None]
+        return [Photo(image, file, known, text, self.tags, self.not_shown) for text in texts]
 
 
 def run_batches(

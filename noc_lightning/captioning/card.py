@@ -6,7 +6,8 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import groupby, product
 from pathlib import Path
@@ -16,11 +17,13 @@ import jinja2
 from PIL import Image
 
 from noc_lightning.captioning.caption import Caption
+from noc_lightning.checking.settings import CHECK
+from noc_lightning.core import PhotoError
 from noc_lightning.core.trace import TraceItem
 from noc_lightning.files.text import as_text
 from noc_lightning.finding.findings import Finding
+from noc_lightning.names.example_photos import load_example
 from noc_lightning.photos.detections import Detections
-from noc_lightning.photos.loading import load_photo
 
 _PHOTO_SIDE, _EXAMPLE_SIDE = 480, 160
 _MOST_BOXES = 6
@@ -28,63 +31,81 @@ _LEAST_RUNNER_UP = 0.005  # a lower score would be shown as 0.00
 
 
 class Verdict(NamedTuple):
-    """A finding in words, with the example that matched as a base64 JPEG."""
+    """A finding in words, with the example that matched."""
 
     text: str
     score: float
     notes: list[str]
-    example: str | None
+    example: Any = None
 
 
 @dataclass(frozen=True)
 class Card:
-    """All that `card.html` shows.
+    """All that `card.html` shows beside a photo.
 
     Attributes:
-        picture: A base64 JPEG.
-        width: Of the picture, in percent of the square that it is fitted into.
-        pieces: The caption, each piece with whether it is a novel object's name, and whether it is in doubt.
-        names: Those objects.
+        names: The novel objects that the caption names.
+        spellings: Of those names, to be marked in it.
+        doubtful: Its words that are in doubt.
+        candidates: The objects that the photo may show, the likeliest first.
         stages: How the caption came about.
+        note: What else a reader should know of the caption.
     """
 
     file: str
     text: str
-    picture: str | None
-    width: float
-    boxes: list[dict[str, Any]]
-    pieces: list[tuple[str, bool, bool]]
-    names: list[str]
-    verdicts: list[Verdict]
-    is_unsure: bool
-    stages: Mapping[str, list[TraceItem]]
+    names: Sequence[str] = ()
+    spellings: Sequence[str] = ()
+    doubtful: Sequence[str] = ()
+    boxes: Sequence[dict[str, Any]] = ()
+    verdicts: Sequence[Verdict] = ()
+    candidates: Sequence[str] = ()
+    is_unsure: bool = False
+    stages: Mapping[str, list[TraceItem]] = field(default_factory=dict)
     references: Sequence[str] = ()
     scores: Mapping[str, float] = field(default_factory=dict)
     confidence: float | None = None
-    is_doubtful: bool = False
+    note: str | None = None
 
     @classmethod
-    def of(
-        cls,
-        caption: Caption,
-        file: str,
-        photo: Image.Image | None,
-        found: Detections,
-        findings: Sequence[Finding],
-        doubtful: Sequence[str] = (),
-    ) -> "Card":
+    def of(cls, caption: Caption, file: str, found: Detections, findings: Sequence[Finding]) -> "Card":
         return cls(
             file=file,
             text=caption.text,
-            picture=None if photo is None else _embedded(photo, _PHOTO_SIDE),
-            width=100 if photo is None else min(100, 100 * photo.width / photo.height),
-            boxes=_boxes(caption, found),
-            pieces=_pieces(caption, doubtful),
             names=[item.name for item in caption.novel],
+            spellings=[item.written(many) for item, many in product(caption.novel, (False, True))],
+            boxes=_boxes(caption, found),
             verdicts=list(map(_verdict, findings)),
+            candidates=list(dict.fromkeys(item.name for one in findings for item in one.tied or [one.object])),
             is_unsure=not all(finding.is_sure for finding in findings),
             stages={title: items for title, items in caption.trace.explain().items() if items},
         )
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Card":
+        """From its `vars`, which as JSON have lists for tuples."""
+        verdicts = [Verdict(*verdict) for verdict in stored["verdicts"]]
+        stages = {title: [TraceItem(*item) for item in items] for title, items in stored["stages"].items()}
+        return replace(cls(**stored), verdicts=verdicts, stages=stages)
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.confidence is not None and self.confidence < CHECK.worth_a_look
+
+    @property
+    def pieces(self) -> list[tuple[str, bool, bool]]:
+        """The caption, each piece with whether it is a name, and whether it is in doubt."""
+        in_name, in_doubt = (_characters_of(phrases, self.text) for phrases in (self.spellings, self.doubtful))
+        runs = groupby(range(len(self.text)), lambda at: (at in in_name, at in in_doubt))
+        return [("".join(self.text[at] for at in run), *marks) for marks, run in runs]
+
+
+def thumbnail(photo: Image.Image, side: int = _PHOTO_SIDE) -> bytes:
+    """A small JPEG, with none of the photo's metadata."""
+    small, content = photo.copy(), io.BytesIO()
+    small.thumbnail((side, side))
+    small.save(content, "JPEG", quality=85)
+    return content.getvalue()
 
 
 @cache
@@ -92,21 +113,15 @@ def templates() -> jinja2.Environment:
     """The package's pages, by their paths in it."""
     loader = jinja2.PackageLoader("noc_lightning", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["readable"] = as_text
+    environment.filters |= {"readable": as_text, "data_url": _data_url, "width": _width, "example": _example}
     return environment
 
 
-def render_card(card: Card) -> str:
+def render_card(card: Card, photo: Image.Image | None) -> str:
     """With its styles, for a notebook."""
-    page = '{% from "captioning/card.html" import styles, article %}{{ styles() }}{{ article(card, is_open=true) }}'
-    return templates().from_string(page).render(card=card)
-
-
-def _pieces(caption: Caption, doubtful: Sequence[str]) -> list[tuple[str, bool, bool]]:
-    names = [item.written(many) for item, many in product(caption.novel, (False, True))]
-    in_name, in_doubt = (_characters_of(phrases, caption.text) for phrases in (names, doubtful))
-    runs = groupby(range(len(caption.text)), lambda at: (at in in_name, at in in_doubt))
-    return [("".join(caption.text[at] for at in run), *marks) for marks, run in runs]
+    page = '{% from "captioning/card.html" import styles, article %}{{ styles() }}'
+    page += "{{ article(card, picture, is_open=true) }}"
+    return templates().from_string(page).render(card=card, picture=photo and thumbnail(photo))
 
 
 def _characters_of(phrases: Sequence[str], text: str) -> set[int]:
@@ -126,7 +141,7 @@ def _boxes(caption: Caption, found: Detections) -> list[dict[str, Any]]:
 
 
 def _verdict(finding: Finding) -> Verdict:
-    text, notes, example, picture = finding.name, [], finding.example, None
+    text, notes, example = finding.name, [], finding.example
     if finding.score < finding.threshold:
         text = f"Perhaps {finding.name}"
         if math.isfinite(finding.threshold):  # a row does not keep it
@@ -137,22 +152,31 @@ def _verdict(finding: Finding) -> Verdict:
     elif finding.is_held_back:
         notes.append("It was found, but the caption has no sure place for it.")
     if isinstance(example, str | os.PathLike):
-        picture = _embedded_example(os.fspath(example))
         notes.append(f"Nearest example: {'/'.join(Path(example).parts[-2:])}")
-    elif example is not None and not hasattr(example, "read"):
-        picture = _embedded(load_photo(example), _EXAMPLE_SIDE)
+        example = os.path.abspath(example)
     if others := [f"{other.name} {other.score:.2f}" for other in finding.runners_up if other.score >= _LEAST_RUNNER_UP]:
         notes.append(f"Runners-up: {', '.join(others)}")
-    return Verdict(text, finding.score, notes, picture)
+    return Verdict(text, finding.score, notes, example)
 
 
-def _embedded(photo: Image.Image, side: int) -> str:
-    small, content = photo.copy(), io.BytesIO()
-    small.thumbnail((side, side))
-    small.save(content, "JPEG", quality=85)
-    return base64.b64encode(content.getvalue()).decode()
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def _width(jpeg: bytes) -> float:
+    """In percent of the square that it is fitted into."""
+    width, height = Image.open(io.BytesIO(jpeg)).size
+    return round(min(100, 100 * width / height), 1)
+
+
+def _example(example: Any) -> bytes | None:
+    """None if it has moved since."""
+    with suppress(PhotoError):
+        if example is not None:
+            return _example_at(example) if isinstance(example, str) else thumbnail(load_example(example), _EXAMPLE_SIDE)
+    return None
 
 
 @lru_cache(maxsize=256)
-def _embedded_example(path: str) -> str:
-    return _embedded(load_photo(path), _EXAMPLE_SIDE)
+def _example_at(path: str) -> bytes:
+    return thumbnail(load_example(path), _EXAMPLE_SIDE)

@@ -92,8 +92,8 @@ class Result(Caption):
         return [finding for finding in self.findings if not finding.is_sure]
 
     def card(self) -> Card:
-        card = Card.of(self, self.file or "", self.photo, self.found, self.findings, self.doubtful)
-        return replace(card, confidence=self.confidence, is_doubtful=self.is_doubtful)
+        card = Card.of(self, self.file or "", self.found, self.findings)
+        return replace(card, confidence=self.confidence, doubtful=self.doubtful)
 
     def __str__(self) -> str:
         return self.text
@@ -102,7 +102,7 @@ class Result(Caption):
         return f"Result({self.text!r})"
 
     def _repr_html_(self) -> str:
-        return render_card(self.card())
+        return render_card(self.card(), self.photo)
 
 
 def _with_held_back(found: Found, revised: Draft) -> list[Finding]:

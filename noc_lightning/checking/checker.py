@@ -25,6 +25,10 @@ from noc_lightning.revision.placements import PlacementTrace
 from noc_lightning.revision.sentence import Sentence
 from noc_lightning.text.phrases import noun_phrases
 from noc_lightning.text.prose import sentences_of
+from noc_lightning.text.tagging import known_tag
+from noc_lightning.text.vocabulary import split_words
+
+_NOT_IN_A_NAME = ("IN", "TO", "PRP", "PRP$", "VBZ", "MD")  # prepositions, pronouns and verbs
 
 
 class Checked(NamedTuple):
@@ -72,12 +76,13 @@ def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:
 
     # 2. The names that the finder chose. One that the user has demanded or vouched for adds no doubt.
     named = Mentions(items).named_in(revised.text)
-    demanded = {finding.name for finding in found.to_name if finding.required}
+    demanded = {finding.name for finding in found.to_name if finding.required or finding.is_vouched}
     looked_for = (finding for finding in found.findings if finding.view is not None and finding.name not in demanded)
     of_names = {finding.name: name_confidence(finding) for finding in looked_for if finding.name in named}
     # A person's name for a thing, where the finder sees another: one of the two is wrong.
     disputed = [placement for placement in (trace.placements if trace else ()) if placement.reason == "disputed"]
     of_names |= {placement.replaced or placement.name: CHECK.disputed for placement in disputed}
+    of_names |= dict.fromkeys(_ill_fitting(revised, found), CHECK.disputed)
 
     # 3. Where to look: the weakest name, or the weakest sentence's weakest phrase.
     confidence = round(prod(of_sentences.values()) * prod(of_names.values()), 4)
@@ -87,6 +92,19 @@ def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:
     for sentence in _weakest(of_sentences, rival=min(of_names.values(), default=1.0)):
         doubtful += _weakest_phrase(sentence, witnesses, revised.text, items)
     return Checked(confidence, list(dict.fromkeys(doubtful)))
+
+
+def _ill_fitting(revised: Draft, found: Found) -> list[str]:
+    """Demanded words that were forced in and may have broken the sentence: "in a field fire scared for their lives"."""
+    placements = revised.trace.placements if isinstance(revised.trace, PlacementTrace) else ()
+    natural = {placement.name for placement in placements if placement.way == "draft"}
+    forced = [finding.object for finding in found.to_name if finding.required and finding.name not in natural]
+    words, ill = split_words(revised.text), []
+    for start, end, name in Mentions(item for item in forced if item.name.islower()).find(words):
+        is_a_clause = any(known_tag(word) in _NOT_IN_A_NAME and word != "of" for word in words[start:end])
+        follows_a_noun = not placements and start > 0 and known_tag(words[start - 1]) in ("NN", "NNS")
+        ill += [name] if is_a_clause or follows_a_noun else []
+    return ill
 
 
 def _weakest(confidences: dict[str, float], rival: float) -> list[str]:

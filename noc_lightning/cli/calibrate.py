@@ -46,7 +46,7 @@ def run(command: str, arguments: list[str]) -> int:
     options = _parse(command, arguments)
     finder_name, saved = options.finder or DEFAULT_FINDER, thresholds_path(options.objects)
     check_writable(saved)
-    asked, _ = read_requests(options.objects, (), finder_name)
+    asked = read_requests([options.objects], (), finder_name).wanted
     truth = read_truth(options.truth, list_photos(options.photos), [item.name for item in asked])
     plot = options.plot or options.truth.with_suffix(".calibration.png")
     check_writable(plot)

@@ -122,6 +122,7 @@ class FolderDataModule(CaptionDataModule):
             return [self.locate(self.captions)]
         present = {path.name.lower(): path for path in self.root.iterdir() if path.is_file()}
         usual = [present[name.lower()] for name in _USUAL_NAMES if name.lower() in present]
+        usual += filter(flickr.is_results_table, present.values())
         below = imagefolder.tables_below(self.root, self._files.values())
         if usual and (others := [*usual[1:], *below]):
             warn(f"The captions are read from {usual[0]}, and not from {a_few(others)}. --data.captions chooses.")

@@ -61,6 +61,9 @@ class Drafter:
         """A function from some sentences to their log-probabilities. Revision and the check use it."""
         return None
 
+    def fetch(self) -> None:
+        """Load what it needs now, so that a fault shows before any long work."""
+
 
 class GivenText(Drafter):
     """Takes each photo's own `text`.

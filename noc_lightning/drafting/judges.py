@@ -1,6 +1,6 @@
 """A drafter's way of scoring given sentences."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 
 Judge = Callable[[Sequence[str]], Sequence[float]]
 """log p(sentence | photo) for each of some sentences about one photo."""
@@ -20,6 +20,10 @@ class ModelJudge:
         shows: If the model can answer questions. The judges of one batch share it.
         row: The photo's, in that batch.
         known: The sentences that a search has scored already.
+
+    Attributes:
+        scores: By sentence, so far.
+        answers: By thing, so far.
     """
 
     def __init__(
@@ -29,13 +33,14 @@ class ModelJudge:
         row: int = 0,
         known: Mapping[str, ByWord] | None = None,
     ) -> None:
-        self._score, self._known = score, dict(known or {})
-        self.shows, self.row, self.answers = shows, row, dict[str, float]()
+        self._score, self.shows, self.row = score, shows, row
+        self.scores: MutableMapping[str, ByWord] = dict(known or {})
+        self.answers: MutableMapping[str, float] = {}
 
     def by_word(self, sentences: Sequence[str]) -> list[ByWord]:
-        if new := [sentence for sentence in dict.fromkeys(sentences) if sentence not in self._known]:
-            self._known.update(zip(new, self._score(new), strict=True))
-        return [self._known[sentence] for sentence in sentences]
+        if new := [sentence for sentence in dict.fromkeys(sentences) if sentence not in self.scores]:
+            self.scores.update(zip(new, self._score(new), strict=True))
+        return [self.scores[sentence] for sentence in sentences]
 
     def __call__(self, sentences: Sequence[str]) -> list[float]:
         return list(map(sum, self.by_word(sentences)))

@@ -102,6 +102,7 @@ class TaughtObjects:
             return None
         rows = sorted((row for row in ranks if row < len(self.objects)), key=lambda row: -ranks[row])
         first, *others = (self._finding(row, scores[row], region, view) for row in rows[: RUNNERS_UP + 1])
+        others = [other for other in others if other.score <= first.score]  # their order is by rank
         close = [self.objects[row] for row in rows if ranks[best] - ranks[row] < EXAMPLES.tie]
         return replace(first, tied=close if len(close) > 1 else (), runners_up=others, rank=first.score + ranks[best])
 

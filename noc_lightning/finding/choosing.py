@@ -54,7 +54,7 @@ def to_name(
             view=views.get(item.name),
             appearance=finding.appearance,
             is_subject=is_subject,
-            is_vouched=not was_looked_for,
+            is_vouched=finding.is_vouched or not was_looked_for,
             is_optional=is_long_list and finding.is_sure and not is_news,
             detected_as=detected_as,
             beside=beside,

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from noc_lightning.core import DEFAULT_DETECTOR, DEFAULT_FINDER, DEFAULT_MATCHER, DownloadError, InputError, warn
+from noc_lightning.files.memory import Memory
 from noc_lightning.files.text import PathLike
 from noc_lightning.finding import choosing
 from noc_lightning.finding.by_detection import known_objects, sure_detections
 from noc_lightning.finding.by_example import TaughtObjects
 from noc_lightning.finding.by_name import ScoringFinder
+from noc_lightning.finding.by_tags import with_tags
 from noc_lightning.finding.example_vectors import ExampleVectors
 from noc_lightning.finding.finder import Finder, is_fine_grained
 from noc_lightning.finding.findings import Finding, Found
@@ -61,11 +63,18 @@ class ObjectFinder:
         self.proposer = replace(trained_with, detector=detector) if trained_with else Proposer(detector)
         self._counts_detections = trained_with is None
         self.matcher = PatchEncoder(os.fspath(matcher)).to(self.device)
+        self._memory: Memory | None = None
+
+    def keep_in(self, memory: Memory) -> None:
+        """Have the models keep what they make of each photo. Call it before the first use."""
+        self._memory = self.matcher.memory = self.proposer.detector.memory = memory
 
     @cached_property
     def finder(self) -> Finder:
         finder = self._given_finder if isinstance(self._given_finder, Finder) else finder_named(self.name)
         finder.to(self.device).fetch()
+        if finder.name_vectors:
+            finder.name_vectors.model.memory = self._memory
         return finder
 
     def prepare(
@@ -103,7 +112,8 @@ class ObjectFinder:
             views = self.views(photos, names.needs_boxes or classes is not None)
             findings = list(map(self.choose, self.candidates(views, names)))
         found = []
-        for seen, of_photo in zip(views, findings, strict=True):
+        for photo, seen, looked_for in zip(photos, views, findings, strict=True):
+            of_photo = with_tags(looked_for, photo, names, lambda: self.name_vectors)
             to_name = choosing.to_name(of_photo, seen.proposals, names, was_looked_for=not known)
             found.append(Found(seen.proposals, of_photo, to_name, seen.vectors.get(tuple(WHOLE_PHOTO))))
         return found

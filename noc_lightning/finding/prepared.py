@@ -23,12 +23,14 @@ class PreparedNames:
         required: Those to mention whether they are found or not.
         looks: By example, by name and among the detections, as far as each applies.
         needs_boxes: Whether any of those needs the detector.
+        reads_tags: Whether the names that each photo has already are wanted too.
     """
 
     wanted: Sequence[ObjectName] = ()
     required: Sequence[ObjectName] = ()
     looks: Sequence[Look] = ()
     needs_boxes: bool = False
+    reads_tags: bool = False
 
     @cached_property
     def by_name(self) -> dict[str, ObjectName]:

@@ -1,10 +1,12 @@
 """The boxes in a photo that are worth a look."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from PIL import Image
+from torch import Tensor
 
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.networks.detectors import Detector
@@ -21,12 +23,19 @@ class Proposer:
     most_boxes: int = FINDING.most_boxes
     least_score: float = FINDING.least_box_score
 
-    @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> list[Detections]:
+        detected = []
+        for tensors in self.detector.remembered(images, self._detect):
+            names = json.loads(bytes(tensors["names"].tolist()))
+            detected.append(self.kept(Detections(names, tensors["scores"].numpy(), tensors["boxes"].numpy())))
+        return detected
+
+    @torch.no_grad()
+    def _detect(self, images: list[Image.Image]) -> list[dict[str, Tensor]]:
         self._free_memory()
-        detected = self.detector.detect(list(images))
+        detected = self.detector.detect(images)
         self._free_memory()
-        return list(map(self.kept, detected))
+        return list(map(_as_tensors, detected))
 
     def kept(self, detections: Detections) -> Detections:
         return detections.clipped().best(self.most_boxes, self.least_score)
@@ -36,3 +45,8 @@ class Proposer:
         if self.detector.device.type == "cpu":
             forget_layouts()
             release_free_memory()
+
+
+def _as_tensors(found: Detections) -> dict[str, Tensor]:
+    names = torch.tensor(list(json.dumps(found.names).encode()), dtype=torch.uint8)
+    return {"names": names, "scores": torch.tensor(found.scores), "boxes": torch.tensor(found.boxes)}

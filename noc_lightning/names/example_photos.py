@@ -11,13 +11,12 @@ from PIL import Image
 from noc_lightning.core import InputError
 from noc_lightning.files.text import reading
 from noc_lightning.names.object_name import ObjectName
-from noc_lightning.photos.loading import load_photo
+from noc_lightning.photos.loading import load_photo, pixel_digest
 
 
 def example_key(example: Any) -> str:
     if not isinstance(example, str | os.PathLike):
-        photo = load_example(example)
-        return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
+        return pixel_digest(load_example(example))
     with reading(example):
         return hashlib.sha256(Path(example).read_bytes()).hexdigest()
 

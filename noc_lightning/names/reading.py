@@ -96,6 +96,9 @@ def _read_file(path: Path) -> list[ObjectName]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") and path.exists():
         raise FormatError(path, "is a spreadsheet, which is not read. Save it as CSV.")
     text = read_text(path)
+    # Counted roughly and at once, since reading a million would take a while. Rows may be repeated, or be comments.
+    if len({*re.findall(r"[^\n,;\t]+" if text.count("\n") < 2 else r"[^\n]+", text)}) > 8 * MAX_OBJECT_NAMES:
+        raise FormatError(path, f"has more than {MAX_OBJECT_NAMES:,} object names.")
     rows: list[tuple[int | None, dict[str, Any]]] = []
     if path.suffix.lower() == ".json":
         listed = fields.listed(parse_json(text, path), path, "the names")

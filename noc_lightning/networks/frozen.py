@@ -1,20 +1,25 @@
 """Frozen pretrained helpers: named in checkpoints, loaded on first use, never stored."""
 
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from http.client import HTTPException
 from typing import Any, Self
 from urllib.error import URLError
 
+import safetensors.torch
 import torch
-from torch import nn
+from PIL import Image
+from torch import Tensor, nn
 
 from noc_lightning.core import DownloadError, InputError, ModelError, first_line
 from noc_lightning.core.parts import Part, Spec
+from noc_lightning.files.memory import Memory
 from noc_lightning.networks.fingerprints import fingerprint
 from noc_lightning.networks.linear import speed_up_linear_layers
+from noc_lightning.photos.loading import pixel_digest
 
 
 @contextmanager
@@ -70,6 +75,8 @@ class Frozen(Part):
     """A part around a network that is never trained."""
 
     device = torch.device("cpu")
+    memory: Memory | None = None
+    """Where its results are kept between runs, if anywhere."""
 
     def load(self) -> nn.Module:
         """Build the network. Parts that need none may leave this alone."""
@@ -98,6 +105,26 @@ class Frozen(Part):
         """Download and load all that the part needs, so that it fails early and later runs work offline."""
         self.network  # noqa: B018
 
+    def remembered(
+        self,
+        pictures: Sequence[Image.Image],
+        compute: Callable[[list[Image.Image]], Sequence[dict[str, Tensor]]],
+        settings: object = None,
+    ) -> list[dict[str, Tensor]]:
+        """`compute`'s tensors for each picture. It is given only those that are not in the memory."""
+        if self.memory is None:
+            return list(compute(list(pictures)))
+        made_by = type(self).__name__, self.fingerprint(), settings
+        keys, known = [(made_by, pixel_digest(picture)) for picture in pictures], {}
+        for row, key in enumerate(keys):
+            with suppress(safetensors.SafetensorError):  # absent, or damaged and so made again
+                known[row] = safetensors.torch.load(self.memory.get(key) or b"")
+        if new := [row for row in range(len(pictures)) if row not in known]:
+            for row, tensors in zip(new, compute([pictures[row] for row in new]), strict=True):
+                known[row] = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
+                self.memory.put(keys[row], safetensors.torch.save(known[row]))
+        return [known[row] for row in range(len(pictures))]
+
     def fast(self) -> torch.autocast:
         """Half precision on a GPU and full precision elsewhere, whatever the trainer's setting."""
         on_gpu = self.device.type == "cuda"
@@ -110,4 +137,23 @@ def from_hub(auto_class: str, name: str) -> Any:
 
     precision = {"dtype": torch.float32} if auto_class.startswith("AutoModel") else {}
     with fetching(name):
-        return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **precision)
+        return cached_first(
+            getattr(transformers, auto_class).from_pretrained, name, trust_remote_code=False, **precision
+        )
+
+
+def cached_first(load: Callable[..., Any], name: str, **arguments: Any) -> Any:
+    """The hub is asked only for what its cache lacks. So a model stays as it was, and loads at once with no network.
+
+    Args:
+        load: A `from_pretrained`, or its like.
+    """
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    if not os.path.exists(name):
+        with suppress(Exception):  # what is missing shows in many ways
+            return load(name, local_files_only=True, **arguments)
+        with suppress(HfHubHTTPError, HFValidationError):  # one try, where a download would go on trying for minutes
+            get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    return load(name, **arguments)

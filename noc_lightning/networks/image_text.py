@@ -29,7 +29,10 @@ class ImageTextModel(Frozen):
 
     def embed_images(self, pictures: Sequence[Image.Image]) -> Tensor:
         """(pictures, width), of length 1."""
-        return self._embed(self.image_features, pictures, 8)
+        kept = self.remembered(
+            pictures, lambda new: [{"view": one} for one in self._embed(self.image_features, new, 8)]
+        )
+        return torch.stack([tensors["view"] for tensors in kept]).to(self.device)
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         """(texts, width), of length 1. A text that stands twice is encoded once."""

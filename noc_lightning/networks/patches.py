@@ -47,9 +47,14 @@ class PatchEncoder(Frozen):
             raise ModelError(f"{self.name} is a {type(network).__name__}. Example photos are matched by a DINOv2.")
         return network
 
-    @torch.no_grad()
     def encode(self, photo: Image.Image) -> Patches:
         """At about the photo's own size and shape, within limits."""
+        (tensors,) = self.remembered([photo], lambda new: [self._encoded(*new)._asdict()])
+        return Patches(**{name: tensor.float() for name, tensor in tensors.items()})
+
+    @torch.no_grad()
+    def _encoded(self, photo: Image.Image) -> Patches:
+        """With the vectors in half precision, in which they are kept."""
         side = self.network.config.patch_size
         count = min(max(photo.width * photo.height / side**2, _FEWEST_PATCHES), _MOST_PATCHES)
         scale = math.sqrt(count / (photo.width * photo.height))
@@ -60,7 +65,7 @@ class PatchEncoder(Frozen):
             inputs = torch.from_numpy(pixels).float().permute(2, 0, 1)[None].to(self.device)
             outputs = self.network(inputs, output_hidden_states=True)
             attention = self._attention(outputs.hidden_states[-2][0])
-        vectors = normalize(outputs.last_hidden_state[0, 1:].float(), dim=1)
+        vectors = normalize(outputs.last_hidden_state[0, 1:].float(), dim=1).half()
         colours = torch.from_numpy(to_lab(picture.reduce(side)))
         return Patches(vectors.view(rows, columns, -1).cpu(), attention.view(rows, columns).cpu(), colours)
 

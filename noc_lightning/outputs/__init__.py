@@ -1,1 +1,1 @@
-"""What is made from results: rows, sidecars, reports and plots, and what a rerun keeps of them."""
+"""The record of a photo library's captions, and all that is made from it: tables, sidecars and reports."""

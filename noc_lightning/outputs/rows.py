@@ -1,74 +1,55 @@
-"""Where `lightning caption` writes its rows: the terminal, or a file that appears when all are done."""
+"""A caption as plain data, and the mark by which an output shows later whether someone has edited it."""
 
-import csv
-import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
-from noc_lightning.files.atomic import naming_failures, replacing
-from noc_lightning.files.outputs import IsOurs, has_rows_with, starts_with
-from noc_lightning.files.tables import as_cell
+from noc_lightning.files.atomic import naming_failures
+from noc_lightning.files.digests import short_digest
 from noc_lightning.files.text import as_text
 
-Rows = list[dict[str, Any]]
-ROW_KEYS, FURTHER_KEYS = ("file", "caption", "objects"), ("confidence", "doubtful", "unsure", "made")
-_HEADER = "file,caption,objects,confidence,doubtful,unsure\r\n"
-_HEADER_BEFORE_THE_CHECK = "file,caption,objects\r\n"
+Row = dict[str, Any]
+Rows = list[Row]
+ROW_KEYS = ("file", "caption", "objects", "confidence", "doubtful", "unsure", "by", "made")
+PERSON = "person"
+"""A row's `by`, and its mark's recipe, if a person wrote or accepted its caption."""
 
-# With a byte order mark, Excel reads the file as UTF-8.
-IS_OURS: dict[str, IsOurs] = {
-    ".json": has_rows_with(ROW_KEYS, FURTHER_KEYS),
-    ".csv": starts_with(*(header.encode("utf-8-sig") for header in (_HEADER, _HEADER_BEFORE_THE_CHECK))),
-}
+Author = Literal["captioner", "person", "edit", "unknown", "earlier"]
+"""By its mark: we wrote it for the captioner or for a person, or it has been edited since. Or it has no mark: a text
+file cannot have one, and the tables of earlier releases had none."""
 
-
-class _NothingToWrite(Exception):
-    """Leaves an earlier output as it is."""
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-@contextmanager
-def row_writer(path: Path | None) -> Iterator[Callable[[Rows], object]]:
-    """A function that takes rows. If it is given none, no file is written."""
-    if path is None:
-        yield _print
-        return
-    is_table, written = path.suffix.lower() == ".csv", 0
+class Held(NamedTuple):
+    """What one output holds for one photo.
 
-    def write(rows: Rows) -> None:
-        nonlocal written
-        for row in rows:
-            if is_table:
-                csv.writer(file).writerow(_cells(row))
-            else:
-                file.write(f"{',' if written else ''}\n{json.dumps(row)}")
-            written += 1
+    Attributes:
+        base: The mark's digest of the first text, as we wrote it.
+    """
 
-    with (
-        suppress(_NothingToWrite),
-        replacing(path) as draft,
-        draft.open("w", encoding="utf-8-sig" if is_table else "utf-8", errors="replace", newline="") as file,
-    ):
-        file.write(_HEADER if is_table else "[")
-        yield write
-        if not written:
-            raise _NothingToWrite
-        file.write("" if is_table else "\n]\n")
+    texts: list[str]
+    author: Author
+    base: str = ""
+
+    @classmethod
+    def of_marked(cls, texts: list[str], digests: Sequence[str], is_a_persons: bool) -> "Held":
+        is_edited = text_digest(texts) != "+".join(digests)
+        return cls(texts, "edit" if is_edited else "person" if is_a_persons else "captioner", digests[0])
 
 
-def _print(rows: Rows) -> None:
+def text_digest(texts: Sequence[str]) -> str:
+    """Blind to what a format or an editor changes unasked: line ends, space around the text, control characters."""
+    return "+".join(short_digest(normalize("NFC", _UNSEEN.sub("", text)).strip()) for text in texts)
+
+
+def texts_of(rows: Rows) -> list[str]:
+    return [row["caption"] for row in rows]
+
+
+def print_rows(file: str, rows: Rows) -> None:
     with naming_failures("standard output"):
         for row in rows:
-            line = f"{as_text(row['file'])}\t{' '.join(row['caption'].splitlines())}"
+            line = f"{as_text(file)}\t{' '.join(row['caption'].splitlines())}"
             print(line.encode(errors="replace").decode(), flush=True)
-
-
-def _cells(row: dict[str, Any]) -> list[str]:
-    """Cells that stay text in a spreadsheet. With its score beside it, no name is taken for a number or a date."""
-    file = row["file"] if as_cell(row["file"]) == row["file"] else f"./{row['file']}"
-    objects = "; ".join(f"{found['name']} ({found['score']:.2f})" for found in row["objects"])
-    doubtful = "; ".join(f"“{words}”" for words in row.get("doubtful", ()))
-    unsure = "; ".join(f"{' or '.join(doubt['names'])} ({doubt['score']:.2f})" for doubt in row.get("unsure", ()))
-    confidence = f"{row['confidence']:.2f}"
-    return [as_text(file), as_cell(row["caption"]), as_cell(objects), confidence, doubtful, as_cell(unsure)]

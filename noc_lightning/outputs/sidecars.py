@@ -1,99 +1,95 @@
 """Captions in files beside their photos: `.txt` for training sets, `.xmp` for photo libraries."""
 
-import hashlib
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
-from xml.etree import ElementTree
 
-from noc_lightning.core import FormatError, cache_folder
-from noc_lightning.files.atomic import check_writable, write_text
+from noc_lightning.core import MAX_CAPTION_CHARACTERS, FormatError
+from noc_lightning.files.atomic import check_writable
 from noc_lightning.files.outputs import is_among
+from noc_lightning.files.text import read_text
+from noc_lightning.outputs.rows import Held, Rows, text_digest, texts_of
+from noc_lightning.outputs.xmp import XmpSidecar
+from noc_lightning.photos.folders import place_of
+from noc_lightning.photos.siblings import Siblings
 
 Kind = Literal["txt", "xmp"]
 
-_NAMESPACES = {
-    "xmlns:rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "xmlns:dc": "http://purl.org/dc/elements/1.1/",
-}
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+class TextSidecar:
+    """One caption, or one a line where a photo has several. `XmpSidecar` documents the methods."""
+
+    def __init__(self, path: str, photo: str, seen: Sequence[str], is_of_release_2: bool) -> None:
+        self.path, self._is_ours = path, is_of_release_2
+        self._text = read_text(path).strip() if os.path.exists(path) else None
+        if len(self._text or "") > MAX_CAPTION_CHARACTERS:
+            raise FormatError(path, f"has more than {MAX_CAPTION_CHARACTERS:,} characters, so it is no caption.")
+
+    def held(self, texts: Sequence[str]) -> Held | None:
+        if self._text is None:
+            return None
+        is_known = self._text == "\n".join(texts).strip()
+        found = list(texts) if is_known else self._text.split("\n") if len(texts) > 1 else [self._text]
+        return Held(found, "captioner" if self._is_ours else "unknown")
+
+    def content(self, rows: Rows) -> str | None:
+        text = "\n".join(texts_of(rows))
+        return None if self._text is not None and text_digest([text]) == text_digest([self._text]) else f"{text}\n"
 
 
-class Sidecars:
-    """Writes a sidecar unless the photo has one that someone else wrote or changed.
+SIDECARS: dict[str, type[TextSidecar | XmpSidecar]] = {".txt": TextSidecar, ".xmp": XmpSidecar}
 
-    A text file cannot say who wrote it, so the cache folder keeps a digest of each sidecar that was written here.
 
-    Attributes:
-        kept: The sidecars that were left alone.
-    """
+class SidecarNames:
+    """Where each photo's sidecars go. Making one refuses what could not or must not be written."""
 
     def __init__(self, kind: Kind, photos: Iterable[str], inputs: Mapping[str, Any]) -> None:
-        self.kind = kind
-        self.kept: list[Path] = []
-        owners: dict[Path, str] = {}
-        for photo in photos:
-            path = self.path_of(photo)
-            if owners.setdefault(path, photo) != photo:
-                raise FormatError(path, f"would be the sidecar of both {owners[path]} and {photo}. Rename one.")
-        for path in {path.parent: path for path in owners}.values():
+        self.kind, self.siblings = kind, Siblings()
+        self._paths = {place: self._names(place) for place in map(place_of, photos)}
+        owners: dict[str, str] = {}
+        for photo, paths in self._paths.items():
+            for path in paths:
+                if owners.setdefault(path, photo) != photo:
+                    raise _shared(path, owners[path], photo)
+        for path in {os.path.dirname(path): path for path in owners}.values():
             check_writable(path)
         drafts = inputs.get("--revise")
-        if kind == "txt" and drafts and any(Path(drafts).resolve() in path.resolve().parents for path in owners):
+        if kind == "txt" and drafts and any(Path(drafts).resolve() in Path(path).parents for path in owners):
             raise FormatError(
                 drafts, "holds the captions to revise, and the sidecars would replace them. Use --output."
             )
-        self._inputs = [source for source in inputs.values() if isinstance(source, str | os.PathLike)]
+        for flag, sources in inputs.items():
+            for source in sources if isinstance(sources, list) else [sources]:
+                if str(source).lower().endswith(f".{kind}") and is_among(Path(source), owners):
+                    raise FormatError(source, f"is the file of {flag}, and would be a photo's sidecar. Rename it.")
 
-    def path_of(self, photo: str) -> Path:
-        """`rex.txt`, as trainers expect, or `rex.jpg.xmp`, as digiKam, darktable and Immich do."""
-        return Path(photo).with_suffix(".txt") if self.kind == "txt" else Path(f"{photo}.xmp")
+    def of(self, place: str) -> dict[str, str]:
+        """By its path, the file that each sidecar describes: the photo, or its raw twin."""
+        return self._paths[place]
 
-    def write(self, photo: str, captions: Sequence[str], names: Sequence[str]) -> None:
-        path = self.path_of(photo)
-        # A second spelling of the sidecar's name would hide the user's from some programs.
-        spellings = [path, *(Path(photo).with_suffix(f".{ending}") for ending in (self.kind, self.kind.upper()))]
-        if foreign := [other for other in spellings if os.path.lexists(other) and not self._may_replace(other)]:
-            self.kept.append(foreign[0])
-            return
-        write_text(path, "".join(f"{line}\n" for line in captions) if self.kind == "txt" else _xmp(captions[0], names))
-        write_text(_receipt(path), _digest(path.read_bytes()))
+    def check_owner(self, place: str, known: Container[str]) -> None:
+        """Refuse a text file that is not `known` as this photo's, and that another of the same stem may own."""
+        for other in self.siblings.namesakes(place) if self.kind == "txt" else ():
+            for path in self.of(place):
+                if path not in known and os.path.exists(path):
+                    raise _shared(path, other, place)
 
-    def _may_replace(self, path: Path) -> bool:
-        return _is_ours(path) and not is_among(path, self._inputs)
-
-
-def _is_ours(path: Path) -> bool:
-    receipt = _receipt(path)
-    return path.is_file() and receipt.is_file() and receipt.read_text() == _digest(path.read_bytes())
-
-
-def _receipt(path: Path) -> Path:
-    return cache_folder() / "sidecars" / _digest(os.fsencode(path.resolve()))
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    def _names(self, photo: str) -> dict[str, str]:
+        """Those that are there. Else `a.txt`, or `a.jpg.xmp`; for a raw twin `a.nef.xmp`, and Lightroom's `a.xmp`."""
+        stem, siblings = os.path.splitext(photo)[0], self.siblings
+        if self.kind == "txt":
+            return dict.fromkeys(siblings.sidecars(photo, ".txt", is_short=True) or [f"{stem}.txt"], photo)
+        short, namesakes = siblings.sidecars(photo, ".xmp", is_short=True), siblings.namesakes(photo)
+        twins = siblings.raw_twins(photo)
+        own = siblings.sidecars(photo, ".xmp", is_short=False) + ([] if twins or namesakes else short)
+        paths = dict.fromkeys(own or [f"{photo}.xmp"], photo)
+        for raw in twins if photo < min(namesakes, default=f"{photo}+") else ():
+            there = siblings.sidecars(raw, ".xmp", is_short=False) + short
+            paths |= dict.fromkeys(there or [f"{raw}.xmp", f"{stem}.xmp"], raw)
+        return paths
 
 
-def _xmp(caption: str, names: Sequence[str]) -> str:
-    root = ElementTree.Element("x:xmpmeta", {"xmlns:x": "adobe:ns:meta/"})
-    description = _nested(ElementTree.SubElement(root, "rdf:RDF", _NAMESPACES), "rdf:Description")
-    description.set("rdf:about", "")
-    text = _nested(description, "dc:description", "rdf:Alt", "rdf:li")
-    text.set("xml:lang", "x-default")
-    text.text = _NOT_IN_XML.sub("", caption)
-    if names:
-        subjects = _nested(description, "dc:subject", "rdf:Bag")
-        for name in names:
-            _nested(subjects, "rdf:li").text = _NOT_IN_XML.sub("", name)
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
-
-
-def _nested(parent: ElementTree.Element, *tags: str) -> ElementTree.Element:
-    for tag in tags:
-        parent = ElementTree.SubElement(parent, tag)
-    return parent
+def _shared(sidecar: str, first: str, second: str) -> FormatError:
+    names = " and ".join(map(os.path.basename, (first, second)))
+    return FormatError(sidecar, f"would be the sidecar of both {names}. Rename one.")

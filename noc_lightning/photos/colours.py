@@ -8,12 +8,21 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageCms
 
+from noc_lightning.photos.hdr import HLG, PQ, tone_mapped
+
 _MODE_OF_SPACE = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 _SRGB_GAMMA = 1 / 2.2
 
 
 def as_srgb(image: Image.Image, info: Mapping[Any, Any]) -> Image.Image:
-    """An RGB or CMYK picture, by the colour profile or PNG gamma in its file's `info`. A broken profile is ignored."""
+    """An RGB or CMYK picture, by what its file's `info` says of its colours. A broken profile is ignored."""
+    primaries, transfer = info.get("cicp") or (None, None)
+    if transfer in (PQ, HLG):
+        return tone_mapped(image, primaries or 0, transfer)
+    if info.get("is_cut_to_eight_bits"):  # the file's 16 bits may hold only 10, 12 or 14
+        peak = np.asarray(image).max()
+        top = next(top for top in (3, 15, 63, 255) if peak <= top)
+        image = image.point([min(round(255 * value / top), 255) for value in range(256)] * 3)
     profile, gamma = info.get("icc_profile"), info.get("gamma")
     if isinstance(profile, bytes) and (transform := _transform(profile, image.mode)):
         return transform.apply(image.convert(transform.input_mode))

@@ -2,17 +2,23 @@
 
 import os
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from pathlib import Path
 
 from noc_lightning.core import a_few, warn
 
 PHOTO_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .avif .heic .heif .hif".split())
 
-# Cameras' raw files, other pictures that are not read, and a photo's ending with something after it.
+RAW_SUFFIXES = frozenset(
+    ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .srw .raf .orf .rw2 .rwl .pef .x3f .3fr .iiq .raw".split()
+)
+_VIDEO_SUFFIXES = frozenset(".mp4 .mov .m4v .avi .mkv .webm .mts .m2ts .3gp .mpg .mpeg .wmv".split())
+_BELONGS_TO_A_PHOTO = re.compile(r"(?i)\..*|.*\.(xmp|txt|caption|aae)|thumbs\.db|desktop\.ini")
+
+# Other pictures that are not read, and a photo's ending with something after it.
 _LIKE_A_PHOTO = re.compile(
-    r"\.(dng|cr[23w]|nef|nrw|arw|sr[2fw]|raf|orf|rw2|rwl|pef|x3f|3fr|iiq|raw|jxl|jp2|j2k|jxr|mpo|psd|xcf|exr|hdr|tga"
-    r"|p[bgpn]m|pcx|apng|heics|avifs|dcm|(jpe?g|png|webp|heic)[^.a-z][^.]*|(jpe?g|png|heic)\.(\d+|icloud))$",
+    r"\.(jxl|jp2|j2k|jxr|mpo|psd|xcf|exr|hdr|tga|p[bgpn]m|pcx|apng|heics|avifs|dcm"
+    r"|(jpe?g|png|webp|heic)[^.a-z][^.]*|(jpe?g|png|heic)\.(\d+|icloud))$",
     re.IGNORECASE,
 )
 _SIGNATURES = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF....WEBP|....ftyp(hei[cx]|mif1|avif)", re.DOTALL)
@@ -42,17 +48,36 @@ def is_system_folder(name: str) -> bool:
     return _SYSTEM_FOLDER.fullmatch(name) is not None
 
 
-def find_photos(folder: Path) -> list[Path]:
-    """The photos in a folder and below it, sorted. A warning names whatever else looks like a photo."""
-    photos, passed_over = [], defaultdict[str, list[str]](list)
+def find_photos(folder: Path, others: Counter[str] | None = None) -> list[Path]:
+    """The photos in a folder and below it, sorted. A warning names whatever else looks like a photo.
+
+    Args:
+        others: Counts the remaining files by their kind, but for sidecars and hidden ones.
+    """
+    photos, rest, passed_over = [], [], defaultdict[str, list[str]](list)
+    others = Counter() if others is None else others
     for entry in _files(folder, passed_over):
         if is_photo_name(entry.name):
-            photos.append(Path(entry.path))
+            photos.append(entry.path)
+        else:
+            rest.append(entry)
+    stems = {os.path.splitext(photo)[0] for photo in photos}
+    for entry in rest:
+        stem, suffix = os.path.splitext(entry.path)
+        if suffix.lower() in RAW_SUFFIXES and stem in stems:
+            others["raw twin"] += 1
         elif _looks_like_a_photo(entry):
             passed_over[_NOT_READ].append(entry.path)
+        elif not _BELONGS_TO_A_PHOTO.fullmatch(entry.name):
+            others["video" if suffix.lower() in _VIDEO_SUFFIXES else "other file"] += 1
     for kind, paths in passed_over.items():
         warn(f"Passed over {len(paths):,} {kind}: {a_few(sorted(paths))}")
-    return sorted(photos)
+    return sorted(map(Path, photos))
+
+
+def place_of(photo: str | Path) -> str:
+    """One path for a photo, by whichever folders it was reached. A link to a photo is a photo of its own."""
+    return os.path.join(os.path.realpath(os.path.dirname(photo)), os.path.basename(photo))
 
 
 def find_files(folder: Path) -> list[Path]:
@@ -89,7 +114,11 @@ def _files(folder: Path, passed_over: dict[str, list[str]]) -> list[os.DirEntry[
 def _looks_like_a_photo(entry: os.DirEntry[str]) -> bool:
     if entry.name.startswith(_SYSTEM_FILE):
         return False
-    if _LIKE_A_PHOTO.search(entry.name) or is_photo_name(f"x{entry.name}"):
+    if (
+        os.path.splitext(entry.name)[1].lower() in RAW_SUFFIXES
+        or _LIKE_A_PHOTO.search(entry.name)
+        or is_photo_name(f"x{entry.name}")
+    ):
         return True
     if "." in entry.name or not os.access(entry, os.R_OK) or not entry.is_file():
         return False

@@ -1,22 +1,33 @@
 """Loading a photo as the picture that a person sees."""
 
+import hashlib
 import io
 import os
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from noc_lightning.core import MAX_PIXELS, InputError, PhotoError, first_line
+from noc_lightning.core import InputError, PhotoError, first_line
 from noc_lightning.photos.colours import as_srgb
+from noc_lightning.photos.decoders import open_picture
 
 PhotoLike = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
 # No model here looks at more than 1,333 pixels a side, and a batch of larger photos would fill the memory.
 _LONGEST_SIDE = 2048
+_UNSEEN_DIFFERENCE = 3  # of 255
+_TURNS = {  # by EXIF's orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def is_one_photo(photos: object) -> bool:
@@ -39,7 +50,9 @@ def load_photo(photo: PhotoLike, rotation: int = 0) -> Image.Image:
     """
     if isinstance(photo, Image.Image):
         try:
-            return _as_seen(ImageOps.exif_transpose(photo), rotation)
+            photo.load()
+            upright = _upright(photo)
+            return _as_seen(photo.copy() if upright is photo else upright, rotation)
         except Exception as error:  # Pillow reads a file's pixels only now
             raise PhotoError("The given image", f"cannot be read ({first_line(error)}).") from error
     if isinstance(photo, bytes | bytearray | memoryview):
@@ -57,17 +70,16 @@ def load_photo(photo: PhotoLike, rotation: int = 0) -> Image.Image:
 
 
 def decode_photo(source: Path | io.BytesIO, name: object, rotation: int = 0) -> Image.Image:
-    too_large = PhotoError(name, f"has more than {MAX_PIXELS:,} pixels. Scale it down.")
     try:
-        with source.open("rb") if isinstance(source, Path) else source as file, _open(file) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_seen(image, rotation)
-    except PhotoError:
-        raise
+        with source.open("rb") if isinstance(source, Path) else source as file, open_picture(file) as image:
+            size = image.size
+            image.draft(None, (size[0] * _LONGEST_SIDE // max(size) or 1, size[1] * _LONGEST_SIDE // max(size) or 1))
+            is_drafted = image.size != size  # a large JPEG is decoded at a half, a quarter or an eighth
+            image.load()
+            image.info["full_size"] = size if is_drafted else image.size
+            return _as_seen(_upright(image), rotation)
     except Image.DecompressionBombError as error:
-        raise too_large from error
+        raise PhotoError(name, f"{error} Scale it down.") from error
     except MemoryError as error:
         raise PhotoError(name, "does not fit into this process's memory. Scale it down.") from error
     except FileNotFoundError as error:
@@ -78,20 +90,14 @@ def decode_photo(source: Path | io.BytesIO, name: object, rotation: int = 0) -> 
         raise PhotoError(name, f"cannot be read as a picture ({first_line(error)}).") from error
 
 
-def _open(file: BinaryIO) -> Image.Image:
-    start = file.read(12)
-    file.seek(0)
-    with suppress(UnidentifiedImageError) if start[4:8] == b"ftyp" else nullcontext():
-        return Image.open(file, formats=_FORMATS)
-    import pi_heif  # called directly: as a plugin, it would change Pillow for the whole program
+def is_blank(image: Image.Image) -> bool:
+    """Whether it has just one colour."""
+    return bool(np.ptp(image.getextrema(), axis=1).max() <= _UNSEEN_DIFFERENCE)
 
-    file.seek(0)
-    if not pi_heif.is_supported(file):
-        raise UnidentifiedImageError
-    picture = pi_heif.open_heif(file)
-    if picture.size[0] * picture.size[1] > MAX_PIXELS:
-        raise Image.DecompressionBombError
-    return picture.to_pillow()
+
+def pixel_digest(image: Image.Image) -> str:
+    """It stays the same when a file's metadata changes."""
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
 
 
 def full_size(image: Image.Image) -> tuple[int, int]:
@@ -105,6 +111,18 @@ def stretched(image: Image.Image, least_side: int) -> Image.Image:
     return image if size == image.size else image.resize(size)
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also writes the EXIF block anew, and fails on any odd value in it."""
+    orientation = 1
+    with suppress(Exception):  # the pixels are whole, whatever is wrong with that block
+        orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if orientation not in _TURNS:
+        return image
+    turned = image.transpose(_TURNS[orientation])
+    turned.info["full_size"] = full_size(image)[:: -1 if orientation > 4 else 1]
+    return turned
+
+
 def _as_seen(image: Image.Image, rotation: int) -> Image.Image:
     """`image` is upright, and may be changed."""
     size, info = full_size(image), image.info
@@ -115,20 +133,25 @@ def _as_seen(image: Image.Image, rotation: int) -> Image.Image:
         image = image.convert(mode)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     if image.mode == "RGBA":
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    image = as_srgb(image.convert("RGB") if image.mode == "RGBA" else image, info).rotate(rotation, expand=True)
+        image = _on_a_background(image)
+    image = as_srgb(image, info).rotate(rotation, expand=True)
     image.info = {"full_size": size[::-1] if rotation % 180 else size}
     return image
 
 
+def _on_a_background(image: Image.Image) -> Image.Image:
+    """White, unless most of what is drawn would vanish on white."""
+    drawn = image.convert("L").histogram(image.getchannel("A"))
+    is_white = image.getchannel("A").histogram()[0] > 0 and sum(drawn[235:]) > 0.6 * sum(drawn)
+    return Image.alpha_composite(Image.new("RGBA", image.size, "#444" if is_white else "white"), image).convert("RGB")
+
+
 def _to_eight_bits(values: np.ndarray) -> Image.Image:
-    """Scale by the smallest usual range that holds the values: 0-1, 0-255 or 0-65,535."""
-    sixteen_bits = values.dtype.kind == "u" and values.dtype.itemsize == 2
-    fractions = values.dtype.kind in "fb"
+    """Scale by the smallest usual range that holds the values: 0 to 1, or that of 8, 10, 12, 14 or 16 bits."""
     scaled = np.nan_to_num(values.astype(np.float32), copy=False)
     peak = float(scaled.max())
-    top = max(peak, 65535) if sixteen_bits or peak > 255 else 1 if fractions and peak <= 1 else 255
-    scaled *= 255 / top
+    tops = [1] * (values.dtype.kind in "fb") + [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
+    scaled *= 255 / next((top for top in tops if peak <= top), peak)
     return Image.fromarray(scaled.round(out=scaled).clip(0, 255, out=scaled).astype(np.uint8))
 
 

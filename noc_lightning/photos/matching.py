@@ -18,7 +18,7 @@ from noc_lightning.core import FormatError, a_few
 from noc_lightning.files.fields import id_key
 from noc_lightning.files.text import as_text
 
-_ELSEWHERE = re.compile(r"[/\\~]|\w+:[/\\]")
+_ELSEWHERE = re.compile(r"[/\\~]|\w+:[/\\]|(\.\.[/\\])+")
 _LABEL_STUDIO_UPLOAD = re.compile(r"[0-9a-f]{8}-(?P<name>.+)")
 _ROBOFLOW_UPLOAD = re.compile(r"(?P<stem>.+)_(?P<ending>[a-z]{3,4})\.rf\.[0-9a-z]+(\.\w+)?")
 _COCO_2014 = re.compile(r"^coco_[a-z]+\d{4}_(?=\d{12}\b)")

@@ -20,11 +20,11 @@ from noc_lightning.core.parts import Spec, plain
 from noc_lightning.core.specs import foreign_classes, matches
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.files.atomic import remove_drafts, replacing
+from noc_lightning.files.exports import ENTRY
 from noc_lightning.files.text import PathLike, reading
 from noc_lightning.training.migration import upgrade
 
 CHECKPOINT_FORMAT = 2
-ENTRY = "noc_lightning"
 _DAMAGED = "is damaged, or no checkpoint. Use another, such as best.ckpt or last.ckpt of the same run"
 
 

@@ -18,12 +18,13 @@ import safetensors.torch
 from torch import Tensor
 
 from noc_lightning.core import CheckpointError, first_line
+from noc_lightning.files.exports import CONFIG, is_exported
 from noc_lightning.files.text import PathLike, read_json
 from noc_lightning.networks.frozen import fetching
 from noc_lightning.networks.image_to_text import adapter
 from noc_lightning.training.checkpoint import ENTRY, checked_entry, read_checkpoint
 
-CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+WEIGHTS, CARD = "model.safetensors", "README.md"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = adapter.CONFIG, adapter.WEIGHTS
 FILES = (CONFIG, WEIGHTS, CARD, ADAPTER_CONFIG, ADAPTER_WEIGHTS)
 
@@ -50,11 +51,6 @@ def find_captioner(name: PathLike) -> Path:
     raise CheckpointError(
         name, "is no run's folder, and was not written by `lightning export`. A pretrained model goes in --model."
     )
-
-
-def is_exported(folder: Path) -> bool:
-    config = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else None
-    return isinstance(config, dict) and ENTRY in config
 
 
 def read_captioner(name: PathLike) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """What people come for: the default models, real photos, and the names that must and must not be in each caption."""
 
+import os
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -13,6 +16,7 @@ from noc_lightning.photos.loading import load_photo
 from noc_lightning.photos.photo import Photo
 from noc_lightning.text.catalog import everyday_classes
 from noc_lightning.text.catalog.kinds import OWNED
+from tests.helpers import ROOT
 
 pytestmark = pytest.mark.real_models
 
@@ -106,3 +110,10 @@ def test_a_small_thing_in_a_cluttered_home_takes_its_own_noun(captioner, shared)
     result = captioner.revise(keepsakes / "val/dac30da096.jpg", "A white jug next to a chicken figurine.", names)
     assert (names.taught, result.text) == (["Kipper: a figurine, an individual"], "A white jug next to Kipper.")
     assert result.found.boxes[0][2] < 0.6
+
+
+def test_cached_models_load_without_asking_the_hub(server, tmp_path):
+    noc.Captioner.from_pretrained().prepare("okapi")
+    program = "from noc_lightning import Captioner; Captioner.from_pretrained().prepare('okapi')"
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"HF_ENDPOINT": server.url}, cwd=ROOT, check=True)
+    assert server.requests == []

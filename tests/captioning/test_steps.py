@@ -95,7 +95,9 @@ def test_the_chosen_detector_proposes_the_boxes_for_names_and_examples_need_none
     )
 
 
-def test_the_threshold_holds_for_a_finder_that_is_an_object(pets):
+def test_the_threshold_holds_for_a_finder_that_is_an_object(pets, monkeypatch):
+    monkeypatch.setattr("noc_lightning.captioning.steps.is_blank", lambda _: False)
+
     def found(threshold):
         return by_colour(Says("An okapi."), threshold=threshold)(photo(RED, side=20), "okapi").found.names
 

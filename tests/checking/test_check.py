@@ -12,11 +12,13 @@ import noc_lightning as noc
 from noc_lightning.checking.confidence import Evidence, name_confidence, sentence_confidence
 from noc_lightning.checking.evidence import Witnesses
 from noc_lightning.checking.settings import CHECK
+from noc_lightning.cli.caption_work import Work
 from noc_lightning.core.errors import DownloadError
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.drafting.judges import ModelJudge
 from noc_lightning.finding import object_finder
 from noc_lightning.finding.findings import Finding
+from noc_lightning.p2c.trace import P2CTrace
 from noc_lightning.text.phrases import beginnings, noun_phrases
 from noc_lightning.text.prose import sentences_of
 from noc_lightning.text.vocabulary import split_words
@@ -107,7 +109,8 @@ def test_the_finder_is_heard_only_where_the_captioner_doubts():
     assert (sure.fit, doubtful.fit) == (None, 0.5)
 
 
-def test_with_no_judge_the_finder_alone_tells_true_from_false():
+def test_with_no_judge_the_finder_alone_tells_true_from_false(monkeypatch):
+    monkeypatch.setattr("noc_lightning.captioning.steps.is_blank", lambda _: False)
     true, false = by_colour(Says("A dog."))([photo(RED, side=20), photo(BLUE, side=20)])
     assert (true.is_doubtful, false.is_doubtful, false.doubtful) == (False, True, ["dog"])
 
@@ -150,7 +153,7 @@ def test_a_cut_is_a_beginning_that_ends_on_a_noun(sentence):
 @pytest.fixture
 def checked(lightning, tmp_path, monkeypatch):
     """The command on two given captions, of which the second is false."""
-    monkeypatch.setattr(noc.Captioner, "from_pretrained", lambda *_, **__: by_colour(Denies("", "cat")))
+    monkeypatch.setattr(Work, "captioner", by_colour(Denies("", "cat")))
     for name in ("a.png", "b.png"):
         save(tmp_path / "photos" / name, photo(RED))
     captions = write(tmp_path / "captions.csv", "file,caption\na.png,A dog.\nb.png,A <b>big</b> dog and a cat.\n")
@@ -165,18 +168,32 @@ def test_every_output_has_the_confidence_and_the_command_says_where_to_look(chec
     assert ("doubtful" in true, false["doubtful"]) == (False, ["cat"])
 
     outcome = checked("--output", tmp_path / "out.csv", "--report", tmp_path / "out.html")
-    assert outcome.err.endswith(f"1 of 2. They come first on each page of {tmp_path / 'out.html'}.\n")
+    assert outcome.err.endswith(f"1 of 2. They come first in {tmp_path / 'out.html'}.\n")
     lines = list(csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert [(line["confidence"], line["doubtful"], line["unsure"]) for line in lines] == [
         ("1.00", "", ""),
         ("0.00", "“cat”", ""),
     ]
     page = (tmp_path / "out.html").read_text()
-    assert (
-        page.index("Worth a look (1)") < page.index("&lt;/b&gt; dog and a <u>cat</u>.") < page.index("Confidence 1.00")
-    )
+    assert page.index("&lt;/b&gt; dog and a <u>cat</u>.") < page.index("Confidence 1.00")
 
 
 def test_a_rerun_still_counts_what_is_worth_a_look(checked, tmp_path):
     for _ in range(2):
         assert "worth a look: 1 of 2" in checked("--output", tmp_path / "out.jsonl").err
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "doubtful"),
+    [
+        ("A dog in a green field fire.", ["fire"], ["fire"]),
+        ("Two dogs scared for their lives.", ["scared for their lives"], ["scared for their lives"]),
+        ("A dog by a fire and a cup of tea.", ["fire", "cup of tea"], []),
+    ],
+)
+def test_words_that_a_search_has_forced_in_are_in_doubt_where_they_cannot_stand(text, names, doubtful):
+    class Forces(Denies):
+        def draft(self, photos, found):
+            return [Draft(text, self.judge(photos[0]), is_final=True, trace=P2CTrace([], names, None))]
+
+    assert by_colour(Forces("", ""))(photo(RED), must_mention=names).doubtful == doubtful

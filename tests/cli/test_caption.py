@@ -38,14 +38,16 @@ def test_unreadable_photos_are_named_and_the_rest_captioned(caption, photos, tmp
     assert (tmp_path / "out.html").read_text().count("<article") == 4
 
 
-def test_a_rerun_skips_what_is_done_and_mends_a_cut_row(caption, photos, tmp_path):
+def test_a_rerun_keeps_an_edit_and_mends_a_cut_row(caption, photos, tmp_path, record):
     output = tmp_path / "out.jsonl"
     caption(photos, "--output", output)
     lines = output.read_text().splitlines(keepends=True)
     first = json.dumps(json.loads(lines[0]) | {"caption": "kept"}) + "\n"
     output.write_text(first + lines[1][:20])
-    assert "2 are left" in caption(photos, "--output", output).err
-    assert output.read_text() == "".join([first, *lines[1:]])
+    record.unlink()
+    assert "Took 1 of your edits" in caption(photos, "--output", output).err
+    kept, *others = output.read_text().splitlines(keepends=True)
+    assert (json.loads(kept)["caption"], others) == ("kept", lines[1:])
 
 
 def test_a_table_says_what_each_photo_shows(caption, photos, tmp_path):

@@ -20,7 +20,7 @@ import noc_lightning as noc
 from noc_lightning import captioner as front_door
 from noc_lightning.cli.main import main
 from noc_lightning.outputs import report, report_files
-from tests.helpers import EXPERIMENTS, ROOT, arguments_for, succeed, write
+from tests.helpers import EXPERIMENTS, ROOT, arguments_for, read, succeed, write
 
 CRN = EXPERIMENTS / "crn/demo.yaml"
 SHORT = ["--trainer.max_epochs=1", "--trainer.limit_train_batches=2", "--trainer.check_val_every_n_epoch=1"]
@@ -55,7 +55,7 @@ def everything_in(folder):
         ("--output", "mine.json", [{"file": "1.png", "caption": "by hand"}]),
         ("--output", "train.jsonl", '{"file": "1.png", "caption": "by hand"}\n'),
         ("--output", "train.jsonl", "notes with no line end"),
-        ("--output", "mine.csv", "file,caption,objects\n1.png,by hand,\n"),
+        ("--output", "mine.csv", "file,caption\n1.png,by hand\n"),
         ("--report", "index.html", "<!doctype html><p>My page"),
     ],
 )
@@ -67,14 +67,13 @@ def test_caption_replaces_no_file_of_the_users(caption, tmp_path, flag, name, co
 
 
 @pytest.mark.parametrize("flags", [["--output=out.json"], ["--output=out.csv"], ["--report=out.html"]])
-def test_an_output_is_replaced_by_a_run_that_works_and_by_no_other(caption, tmp_path, flags, monkeypatch):
+def test_a_run_that_captions_nothing_leaves_the_output_whole(caption, tmp_path, flags, monkeypatch):
     assert caption("photos/1.png", *flags).status == caption("photos", *flags).status == 0
     write(tmp_path / "broken/a.jpg", b"")
     before = everything_in(tmp_path)
     assert caption("broken", *flags).status == 2
-    monkeypatch.setattr(report, "PHOTOS_A_PAGE", 1)
-    interrupt_after(2, monkeypatch)
-    assert caption("photos", *flags, "--batch-size=1", "--must-mention=okapi").status == 1
+    interrupt_after(0, monkeypatch)
+    assert caption("photos", *flags, "--must-mention=okapi").status == 1
     assert everything_in(tmp_path) == before
 
 
@@ -96,14 +95,12 @@ def test_a_later_page_spares_the_users_file_of_its_name(caption, tmp_path, monke
     assert caption("photos", "--report=out.html").refused("out-3.html")
 
 
-def test_a_rerun_with_other_settings_is_refused_with_the_reason_or_redone(caption, lightning, p2c_run):
+def test_a_rerun_with_other_settings_redoes_its_own_photos_and_going_back_is_free(caption):
     caption("photos", "--output=out.jsonl")
     before = rows_of("out.jsonl")
-    assert caption("photos", "--output=out.jsonl", "--must-mention=okapi").refused("--must-mention", "--overwrite")
-    assert lightning("caption", "photos", "--output=out.jsonl", "--ckpt_path", p2c_run).refused("--ckpt_path")
-    assert rows_of("out.jsonl") == before
-    assert caption("photos/2.png", "--output=out.jsonl", "--must-mention=okapi", "--overwrite").status == 0
-    assert [("okapi" in row["caption"], row["file"][-5]) for row in rows_of("out.jsonl")][3:] == [(0, "5"), (1, "2")]
+    assert caption("photos/2.png", "--output=out.jsonl", "--must-mention=okapi").status == 0
+    assert ["okapi" in row["caption"] for row in rows_of("out.jsonl")] == [False, True, False, False, False]
+    assert "0 are left" in caption("photos", "--output=out.jsonl").err and rows_of("out.jsonl") == before
 
 
 def test_a_rerun_redoes_a_photo_that_changed_or_has_other_detections(caption, photos, tmp_path):
@@ -112,7 +109,7 @@ def test_a_rerun_redoes_a_photo_that_changed_or_has_other_detections(caption, ph
     shutil.copy(photos / "2.png", photos / "3.png")
     os.utime(photos / "4.png", (1, 1))
     write(tmp_path / "d.csv", "file,names\n1.png,walrus\n")
-    assert "2 are left, 2 of them to be done again" in caption(*flags).err
+    assert "1 are left" in caption(*flags).err
     rows = {row["file"][-5]: row["caption"] for row in rows_of("out.jsonl")}
     assert len(rows_of("out.jsonl")) == 5 and rows["3"] == rows["2"] and "walrus" in rows["1"]
     write(tmp_path / "d.csv", "file,names\nelsewhere.png,okapi\n")
@@ -147,17 +144,15 @@ def test_two_runs_share_a_file(crn_run, photos):
     assert len(rows_of("out.jsonl")) == 5
 
 
-def test_a_resumed_report_keeps_its_pages_and_shows_every_photo(caption, tmp_path, monkeypatch):
+def test_an_interrupted_run_has_written_what_it_did_and_a_rerun_shows_every_photo(caption, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "PHOTOS_A_PAGE", 2)
-    flags = ["--output=out.jsonl", "--batch-size=1"]
-    caption("photos/5.png", *flags)
+    flags = ["--output=out.json", "--batch-size=1", "--report=out.html"]
     with monkeypatch.context() as patch:
         interrupt_after(2, patch)
-        assert caption("photos", *flags, "--report=out.html").status == 1
-    articles = re.findall(r"(?s)<article.*?</article>", (tmp_path / "out.html").read_text())
-    assert caption("photos", *flags, "--report=out.html", "--sidecar=txt").status == 0
+        assert caption("photos", *flags).status == 1
+    assert (tmp_path / "out.html").read_text().count("<article") == len(read("out.json")) == 2
+    assert "3 are left" in caption("photos", *flags, "--sidecar=txt").err
     pages = [(tmp_path / name).read_text() for name in ("out.html", "out-2.html", "out-3.html")]
-    assert len(articles) == 2 and all(article in pages[0] for article in articles)
     assert sorted(re.findall(r'noc-title">photos/(\d)', "".join(pages))) == list("12345")
     assert [">next<" in page for page in pages] == [True, True, False]
     assert len(list(tmp_path.glob("photos/*.txt"))) == 5
@@ -181,6 +176,7 @@ def test_a_full_disk_names_the_file(caption, monkeypatch):
     def fsync(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
+    caption("photos")
     monkeypatch.setattr(os, "fsync", fsync)
     for name in ("out.json", "out.jsonl"):
         outcome = caption("photos", f"--output={name}")

@@ -61,3 +61,8 @@ def test_no_row_of_a_whole_table_goes_to_another_folder(files, data):
 def test_an_id_is_no_file_name_where_photos_have_ids():
     with_ids, loose = [Record(1, "7.jpg"), Record(7, "x.jpg")], [Record(name, name) for name in ("a/x.jpg", "a/07.jpg")]
     assert match_ids(["7"], with_ids, "results") == match_ids(["7"], loose, "results") == {"7": 1}
+
+
+def test_an_uploads_path_that_climbs_out_of_another_machines_folder():
+    row = "..\\..\\media\\upload\\4\\1a2b3c4d-yard.png"
+    assert match_rows([row], ["images/1a2b3c4d-yard.png"], "a.json") == {row: "images/1a2b3c4d-yard.png"}

@@ -229,3 +229,13 @@ def test_a_path_that_is_none_and_lists_in_any_spelling():
             read_names(text)
     assert [len(read_names(text)) for text in ("AC/DC", "1/2 inch wrench", "on/off switch,", "Coco")] == [1] * 4
     assert read_names("Open-Images") == read_names("open_images") == read_names("open-images")
+
+
+@pytest.mark.parametrize("is_flickrs", [True, False])
+def test_a_results_table_beside_the_photos_is_found_only_if_it_is_flickrs(tmp_path, demo, is_flickrs):
+    write(tmp_path / "a.png", (demo / "images/000001.png").read_bytes())
+    write(tmp_path / "a.txt", "beside it")
+    flickrs = "\ufeffimage_name| comment_number| comment\na.png| 0| in the table\n"
+    write(tmp_path / "results.csv", flickrs if is_flickrs else "epoch,loss\n1,0.5\n")
+    (record,) = FolderDataModule(tmp_path, val_share=0, test_share=0).records("train")
+    assert list(record.captions) == ["in the table" if is_flickrs else "beside it"]

@@ -44,7 +44,7 @@ def pages_with(language):
 def home(tmp_path, monkeypatch, demo, tiny, captioners, crn_run, p2c_run, vlm_run, tiny_adapter):
     """A folder with every file that the examples speak of."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("noc_lightning.captioner.DEFAULT_ADAPTER", tiny_adapter)
+    monkeypatch.setattr("noc_lightning.drafting.pretrained.DEFAULT_ADAPTER", tiny_adapter)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "my_parts", raising=False)
     links = {DEFAULT_MODEL: captioners / "idefics3", DEFAULT_FINDER: tiny / "clip", DEFAULT_DETECTOR: tiny / "detr"}
@@ -62,6 +62,7 @@ def home(tmp_path, monkeypatch, demo, tiny, captioners, crn_run, p2c_run, vlm_ru
         write(Path(name), (demo / "images/000001.png").read_bytes())
     write(Path("my-things/names.csv"), "name,stands_for,individual\nRex,dog,yes\n")
     write(Path("truth.csv"), "file,name\n001.jpg,Rex\n")
+    write(Path("report.corrections.json"), {"format": "noc-lightning corrections", "version": 1, "photos": []})
     references = {"annotations": [{"image_id": number, "caption": f"a bus and {number} dogs"} for number in (1, 2)]}
     for name in ("captions_val2014", "nocaps_val_4500_captions", "results", "first", "second"):
         write(Path(f"{name}.json"), references)

@@ -10,9 +10,10 @@ import torch
 from PIL import Image
 
 import noc_lightning as noc
+from noc_lightning.cli.recipes import MODEL
 from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_MODEL, PINNED_REVISIONS, SMALL_MODEL
 from noc_lightning.drafting.judges import ask
-from noc_lightning.outputs.journal import MODEL, short_digest
+from noc_lightning.files.digests import short_digest
 from noc_lightning.photos.loading import load_photo
 from noc_lightning.photos.photo import Photo
 from noc_lightning.text.casing import sentence_case
@@ -21,8 +22,8 @@ from tests.helpers import write
 
 @pytest.fixture
 def tiny_default(monkeypatch, captioners, tiny_adapter):
-    monkeypatch.setattr("noc_lightning.captioner.DEFAULT_MODEL", str(captioners / "idefics3"))
-    monkeypatch.setattr("noc_lightning.captioner.DEFAULT_ADAPTER", tiny_adapter)
+    monkeypatch.setattr("noc_lightning.drafting.pretrained.DEFAULT_MODEL", str(captioners / "idefics3"))
+    monkeypatch.setattr("noc_lightning.drafting.pretrained.DEFAULT_ADAPTER", tiny_adapter)
 
 
 @pytest.fixture
@@ -83,14 +84,14 @@ def test_rows_of_the_earlier_default_carry_on_but_not_under_another_model(
     output, photos = tmp_path / "out.jsonl", [demo / f"images/00000{number}.png" for number in (1, 2)]
     lightning("caption", photos[0], "--output", output)
     row = {key: value for key, value in json.loads(output.read_text()).items() if key not in ("confidence", "doubtful")}
-    row["made"] |= {"version": 1, "settings": {MODEL: short_digest(SMALL_MODEL)}}
+    row["made"] |= {"version": 1, "given": short_digest((None, None)), "settings": {MODEL: short_digest(SMALL_MODEL)}}
+    row["caption"] = "An old caption."
     write(output, f"{json.dumps(row)}\n")
     assert (
-        "made with another --model"
-        in lightning("caption", *photos, "--output", output, "--model", captioners / "blip").err
+        "with another --model" in lightning("caption", *photos, "--output", output, "--model", captioners / "blip").err
     )
     outcome = lightning("caption", *photos, "--output", output)
-    assert re.search("1 of these photos already.*\n1 of those are from release 0.2", outcome.err)
+    assert re.search("1 of these photos already.*\n1 of those are from an earlier release", outcome.err)
     first, second = map(json.loads, output.read_text().splitlines())
     assert first == row and 0 <= second["confidence"] <= 1
 

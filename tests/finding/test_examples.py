@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import noc_lightning as noc
+from noc_lightning.captioning.card import thumbnail
 from noc_lightning.core import DEFAULT_FINDER
 from noc_lightning.finding import object_finder
 from noc_lightning.finding.by_name import ScoringFinder
@@ -18,7 +20,7 @@ from noc_lightning.finding.calibration import best_threshold
 from noc_lightning.names.reading import read_names
 from noc_lightning.names.requests import read_requests
 from noc_lightning.names.thresholds import write_thresholds
-from noc_lightning.outputs.report import ReportWriter
+from noc_lightning.outputs.report import Shown, write_report
 from tests.helpers import read, write
 from tests.test_captioner import Page
 from tests.tiny_models import ColourPatches
@@ -256,7 +258,7 @@ def calibrate(lightning, folder, tmp_path):
 
 
 def thresholds(folder, finder=DEFAULT_FINDER):
-    return {item.name: item.threshold for item in read_requests(folder, (), finder)[0] if item.threshold}
+    return {item.name: item.threshold for item in read_requests([folder], (), finder).wanted if item.threshold}
 
 
 def test_calibrate_keeps_its_earlier_thresholds(calibrate, folder):
@@ -309,14 +311,12 @@ def test_no_threshold_costs_less(scores, present, wrong_cost):
     assert best == present or errors(best) < errors(present)
 
 
-def test_the_report_counts_the_names_and_puts_the_unsure_first(revised, folder, tmp_path):
-    writer = ReportWriter(tmp_path / "out.html", "Captions")
-    for colour in (RED, RED, GREEN, (250, 112, 0)):
-        writer.add(revised(photo(colour, side=20), "A dog.", folder).card())
-    writer.close()
+def test_the_report_counts_the_names(revised, folder, tmp_path):
+    results = [revised(photo(colour, side=20), "A dog.", folder) for colour in (RED, RED, GREEN, (250, 112, 0))]
+    write_report(tmp_path / "out.html", "", [Shown(one.card(), partial(thumbnail, one.photo), "") for one in results])
     page = Page((tmp_path / "out.html").read_text())
-    assert [attributes["alt"] for tag, attributes in page.tags if tag == "img"] == ["A dog.", "Rex.", "Rex.", "Mochi."]
-    for phrase in ("Rex 2", "Mochi 1", "Unsure (1)", "Perhaps Rex", "Nearest example: Rex/1.png"):
+    assert [attributes["alt"] for tag, attributes in page.tags if tag == "img"] == ["Rex.", "Rex.", "Mochi.", "A dog."]
+    for phrase in ("Rex 2", "Mochi 1", "Unsure of a name 1", "Perhaps Rex", "Nearest example: Rex/1.png"):
         assert phrase in page.text
     near = [noc.ObjectName(name, examples=[photo(rgb, side=20)]) for name, rgb in (("Rex", RED), ("Bo", NEARLY_RED))]
     assert any("Runners-up: Bo" in note for note in revised(photo(RED), "A dog.", near).card().verdicts[0].notes)

@@ -4,6 +4,7 @@ import pytest
 
 from noc_lightning import InputError, ObjectName
 from noc_lightning.names.reading import read_names
+from noc_lightning.names.requests import without_tags
 from tests.helpers import write
 
 
@@ -91,3 +92,18 @@ def test_a_misspelt_folder_or_list_is_no_name(tmp_path, monkeypatch):
             read_names(typed)
     for typed in ("dog", "bird", "t-shirt", "okapi", "keepsaks,"):
         assert read_names(typed) == [ObjectName(typed.rstrip(","))]
+
+
+@pytest.mark.parametrize("separator", ["\n", ","])
+def test_a_million_names_are_refused_before_any_is_read(tmp_path, monkeypatch, separator):
+    monkeypatch.setattr("noc_lightning.names.reading.ObjectName", None)
+    with pytest.raises(InputError, match=r"names\.txt: has more than 25,000"):
+        read_names(write(tmp_path / "names.txt", separator.join(f"name {number}" for number in range(10**6))))
+
+
+@pytest.mark.parametrize(
+    ("typed", "rest"),
+    [("tags", ""), ("tags, my-things/", "my-things/"), ("okapi,tags,pug", "okapi,pug"), ("price tags", None)],
+)
+def test_the_word_tags_may_stand_beside_other_objects(typed, rest):
+    assert without_tags(typed) == (typed if rest is None else rest, rest is not None)

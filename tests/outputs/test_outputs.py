@@ -6,16 +6,23 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import noc_lightning as noc
+from noc_lightning.drafting.pretrained import PretrainedDrafter
+from noc_lightning.files import memory
+from noc_lightning.files.memory import Memory
 from noc_lightning.files.tables import as_cell, from_cell
 from noc_lightning.names.requests import read_requests
+from noc_lightning.networks.detectors import TransformersDetector
+from noc_lightning.networks.image_to_text.model import PretrainedModel
+from noc_lightning.outputs.record import record_path
 from tests.helpers import ROOT, read, write
 
 ODD = '=1+1 <b>&"é"'
@@ -82,31 +89,66 @@ def test_score_reads_captions_own_output(revise, lightning, tmp_path, output):
     assert json.loads(outcome.out)["entire"]["ROUGE_L"] == 1
 
 
-@pytest.mark.parametrize(("kind", "first", "second"), [("txt", "1.txt", "2.txt"), ("xmp", "1.png.xmp", "2.png.xmp")])
-def test_our_sidecars_are_replaced_and_the_users_never(revise, photos, kind, first, second):
-    write(photos / second, "by hand")
-    for word in ("first", "second"):
-        assert second in revise([("1.png", word), ("2.png", word)], "--sidecar", kind).err
-        assert word in (photos / first).read_text()
-    write(photos / first, "edited")
-    revise([("1.png", "third")], "--sidecar", kind)
-    assert [(photos / name).read_text() for name in (first, second)] == ["edited", "by hand"]
-
-
-def test_two_photos_cannot_share_a_sidecar(caption, photos):
-    shutil.copy(photos / "1.png", photos / "1.jpg")
+def test_two_photos_cannot_share_a_sidecar_in_one_run_or_in_two(caption, photos):
+    shutil.copy(photos / "2.png", photos / "1.jpg")
     assert caption(photos, "--sidecar=txt").refused("1.jpg", "1.png")
+    assert caption(photos / "1.png", "--sidecar=txt").status == caption(photos / "1.png", "--sidecar=txt").status == 0
+    assert caption(photos / "1.jpg", "--sidecar=txt").refused("1.jpg", "1.png")
 
 
-def test_exiftool_reads_the_xmp_sidecar(revise, photos):
-    revise([("1.png", f"{ODD}\x01 a dog")], "--sidecar=xmp")
-    ElementTree.parse(photos / "1.png.xmp")
-    if not shutil.which("exiftool"):
-        pytest.skip("needs exiftool")
-    command = ["exiftool", "-json", "-XMP-dc:all", "-warning", photos / "1.png.xmp"]
-    (tags,) = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    del tags["SourceFile"]
-    assert tags == {"Description": f"{ODD} Zoë & Co", "Subject": "Zoë & Co"}
+def test_the_limit_on_a_caption_holds_on_every_route(caption, captioners, photos, tmp_path):
+    write(tmp_path / "texts/1.txt", long := "A dog. " * 3000)
+    assert caption(photos, "--revise=texts").refused("1.txt", "20,000")
+    with pytest.raises(noc.InputError, match="20,000"):
+        noc.Captioner.from_pretrained(captioners / "blip").revise(photos / "1.png", long)
+
+
+def test_drafts_and_vectors_are_kept_for_a_change_of_names(lightning, captioners, tiny, photos, monkeypatch):
+    call = [
+        "caption",
+        photos,
+        "--model",
+        captioners / "idefics3",
+        "--finder",
+        tiny / "clip",
+        "--detector",
+        tiny / "detr",
+    ]
+    flags = ["--objects=okapi,zebra", "--threshold=0", "--must-mention=walrus"]
+    expected = lightning(*call, *flags).out
+    shutil.rmtree(Memory().folder)
+    record_path().unlink()
+    lightning(*call, "--objects=okapi")
+    for owner, method in [
+        (PretrainedModel, "image_tokens"),
+        (PretrainedDrafter, "draft"),
+        (TransformersDetector, "detect"),
+    ]:
+        monkeypatch.setattr(owner, method, None)
+    assert lightning(*call, *flags).out == expected
+
+
+def test_the_memory_drops_its_oldest_large_values_and_never_a_small_one(monkeypatch):
+    monkeypatch.setattr(memory, "MOST_BYTES", 310_000)
+    first = Memory()
+    for key in ("small", "a", "b", "c", "d"):
+        first.put(key, b"x" * (10 if key == "small" else 100_000))
+        time.sleep(0.01)
+    assert [key for key in "abcd" if first.get(key)] == ["a", "b", "c"]
+    Memory().put("d", b"x" * 100_000)
+    assert [key for key in ("small", *"abcd") if first.get(key)] == ["small", "b", "c", "d"]
+
+
+def test_a_blank_picture_gets_no_invented_caption(captioners):
+    captioner = noc.Captioner.from_pretrained(captioners / "blip")
+    assert captioner(Image.new("RGB", (64, 64), "navy")).text == "A blank picture."
+
+
+def test_an_exports_folder_loads_as_a_model(lightning, tiny_adapter, photos):
+    by_flag = [
+        lightning("caption", photos, flag, tiny_adapter, "--overwrite").out for flag in ("--model", "--ckpt_path")
+    ]
+    assert by_flag[0] == by_flag[1] and noc.Captioner.from_pretrained(tiny_adapter)(photos / "1.png").text in by_flag[0]
 
 
 def test_bytes_and_files_are_photos_and_one_bad_photo_fails_no_other(captioners, photos):
@@ -149,6 +191,6 @@ def test_help_and_wrong_calls_import_no_model(arguments):
 
 def test_a_required_name_keeps_its_spelling_and_takes_the_rest_from_the_objects():
     objects = [noc.ObjectName("suv", stands_for="car"), noc.ObjectName("okapi")]
-    asked, required = read_requests(objects, "SUV")
+    asked, required, _ = read_requests([objects], "SUV")
     assert [item.name for item in asked] == ["okapi"]
     assert [(item.name, item.stands_for) for item in required] == [("SUV", "car")]

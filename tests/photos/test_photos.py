@@ -1,11 +1,14 @@
 import io
+import re
 import struct
 import zlib
 from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageCms, PngImagePlugin
 
 from noc_lightning.core.errors import InputError, PhotoError
@@ -147,7 +150,7 @@ def test_copies_and_unread_formats_are_passed_over_with_a_word(tmp_path):
     write(tmp_path / "download", b"\xff\xd8\xff")
     with pytest.warns(UserWarning) as caught:
         assert find_photos(tmp_path) == [tmp_path / "a.jpg"]
-    assert sorted(str(warning.message)[:21] for warning in caught) == ["Passed over 2 folders", "Passed over 3 files t"]
+    assert sorted(str(warning.message)[:21] for warning in caught) == ["Passed over 2 files t", "Passed over 2 folders"]
     assert find_photos(tmp_path / "Thumbnails") == [tmp_path / "Thumbnails/a.jpg"]
 
 
@@ -158,3 +161,62 @@ def test_a_linked_folder_is_followed_once(tmp_path):
         (tmp_path / "set" / link).symlink_to(target)
     with pytest.warns(UserWarning, match="gone"):
         assert find_photos(tmp_path / "set") == [tmp_path / "set/far/b.jpg", tmp_path / "set/real/a.jpg"]
+
+
+def test_a_phones_two_hundred_megapixels_are_decoded_at_an_eighth(tmp_path, monkeypatch):
+    small = io.BytesIO()
+    Image.new("L", (16_320, 12_240), 128).save(small, "JPEG")
+    sizes, new = [], Image.core.new
+    monkeypatch.setattr(Image.core, "new", lambda mode, size: sizes.append(size) or new(mode, size))
+    assert full_size(load_photo(small.getvalue())) == (16_320, 12_240) and max(sizes) <= (4096, 4096)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_a_broken_exif_block_costs_no_photo(kind):
+    entries = struct.pack("<HHHII", 2, 0x0112, 3, 1, 6) + struct.pack("<HHI4sI", 0x011A, 2, 3, b"72", 0)
+    for block, picture in ((b"II*\0\x08\0\0\0" + entries, PICTURE.rotate(90, expand=True)), (b"any text", PICTURE)):
+        picture.save(content := io.BytesIO(), kind, exif=b"Exif\0\0" + block, quality=95)
+        assert_looks_like(load_photo(content.getvalue()), PIXELS)
+        assert_looks_like(load_photo(Image.open(content)), PIXELS)
+
+
+def test_a_png_with_a_long_history():
+    texts = PngImagePlugin.PngInfo()
+    texts.add_itxt("XML:com.adobe.xmp", "edit " * 1_000_000, zip=True)
+    PICTURE.save(content := io.BytesIO(), "PNG", pnginfo=texts)
+    assert_looks_like(load_photo(content.getvalue()), PIXELS)
+
+
+@pytest.mark.parametrize(("colour", "background"), [("white", 0x44), ("black", 255), ("red", 255)])
+def test_a_drawing_on_transparency_stays_visible(colour, background):
+    drawing = Image.new("RGBA", (4, 4))
+    drawing.paste(colour, (1, 1, 3, 3))
+    assert load_photo(drawing).getpixel((0, 0)) == (background,) * 3
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_fewer_bits_in_a_sixteen_bit_file(tmp_path, bits):
+    Image.fromarray((PIXELS[..., 0] / 255 * (2**bits - 1)).astype(np.uint16)).save(tmp_path / "a.tif")
+    assert_looks_like(load_photo(tmp_path / "a.tif"), PIXELS[..., [0, 0, 0]])
+
+
+def test_twelve_bits_of_colour_in_a_sixteen_bit_file(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", PIXELS.astype(np.uint16) * 16, photometric="rgb")
+    assert_looks_like(load_photo(tmp_path / "a.tif"), PIXELS)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "HEIC", "AVIF"])
+@pytest.mark.parametrize(("transfer", "grey_card", "paper"), [(16, 0.38, 0.58), (18, 0.38, 0.75)])
+def test_hdr_levels_are_those_of_bt_2408(kind, transfer, grey_card, paper):
+    """A grey card has 26 cd/m² beside the paper's 203, which is 100 in sRGB."""
+    picture, content = Image.new("RGB", (64, 64), (round(255 * paper),) * 3), io.BytesIO()
+    picture.paste((round(255 * grey_card),) * 3, (0, 0, 32, 64))
+    if kind == "HEIC":
+        pillow_heif.from_pillow(picture).save(content, color_primaries=9, transfer_characteristics=transfer)
+    else:
+        chunks = PngImagePlugin.PngInfo()
+        chunks.add(b"cICP", bytes([9, transfer, 0, 1]))
+        picture.save(content, kind, pnginfo=chunks)
+    stated = re.sub(rb"(?s)(colrnclx)....", rb"\1" + struct.pack(">HH", 9, transfer), content.getvalue())
+    seen = load_photo(stated)
+    assert (seen.getpixel((4, 4))[1], seen.getpixel((60, 4))[1]) == pytest.approx((100, 252), abs=4)

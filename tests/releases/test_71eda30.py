@@ -95,23 +95,31 @@ def test_a_jsonl_output_is_carried_on(lightning, name):
 
 
 def contents(table):
-    if table.suffix == ".json":
-        return comparable(read(table), "revised")
-    return [cells[:3:2] for cells in csv.reader(table.read_text(encoding="utf-8-sig").splitlines())]
+    rows = (
+        read(table) if table.suffix == ".json" else csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines())
+    )
+    return [(row["file"], row["caption"], row["objects"]) for row in rows]
 
 
 @pytest.mark.parametrize("ending", ["json", "csv"])
-def test_tables_reports_and_sidecars_are_still_ours_and_name_the_same_objects(lightning, ending):
+def test_a_table_stays_until_overwrite_and_sidecars_are_still_ours_after_a_move(lightning, ending):
     table, sidecar = Path(f"revised.{ending}"), Path(f"{PHOTOS[0]}.xmp")
     before = contents(table), sidecar.read_bytes()
-    # A sidecar's digest is kept under its absolute path, so no archive can hold it. This is the release's rule.
-    key = hashlib.sha256(os.fsencode(sidecar.resolve())).hexdigest()
-    write(Path(os.environ["NOC_CACHE"], "sidecars", key), hashlib.sha256(before[1]).hexdigest())
-    flags = [f"--output={table}", "--report=revised.html", "--sidecar=xmp"]
-    outcome = lightning("caption", *PHOTOS, *REVISED, *flags)
-    assert outcome.status == 0 and "Kept 4 sidecars" in outcome.err
-    assert contents(table) == before[0]
-    assert b"Rex on an okapi." in before[1] and b"Rex on a road " in sidecar.read_bytes()
+    # The release kept a sidecar's digest in the cache folder, under a digest of its absolute path.
+    write(Path(os.environ["NOC_CACHE"], "sidecars", "elsewhere"), hashlib.sha256(before[1]).hexdigest())
+    call = ["caption", *PHOTOS, *REVISED, f"--output={table}", "--report=revised.html", "--sidecar=xmp"]
+    outcome = lightning(*call)
+    assert outcome.status == 0 and "5 of those are from an earlier release" in outcome.err
+    assert contents(table) == before[0] and b"Rex on an okapi." in sidecar.read_bytes()
+    assert lightning(*call, "--overwrite").status == 0
+    assert contents(Path(f"revised.earlier.{ending}")) == before[0] != contents(table)
+    assert [row[::2] for row in contents(table)] == [row[::2] for row in before[0]]
+    assert b"Rex on an okapi." not in sidecar.read_bytes() and b"Rex on a road " in sidecar.read_bytes()
+
+
+def test_a_jsonl_output_from_other_flags_is_refused_as_it_was(lightning):
+    call = ["caption", *PHOTOS, "--ckpt_path=exports/crn", "--finder=models/clip", "--output=crn.jsonl"]
+    assert lightning(*call).refused("--must-mention", "--overwrite")
 
 
 @pytest.mark.parametrize("finder", [lambda: "models/clip", lambda: noc.TransformersClip("models/clip")])

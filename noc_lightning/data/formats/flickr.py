@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from noc_lightning.core import FormatError
-from noc_lightning.files.text import read_lines
+from noc_lightning.files.outputs import first_bytes
+from noc_lightning.files.text import decode, read_lines
 
 FILE_NAMES = ("Flickr8k.token.txt", "results_20130124.token")
 
@@ -14,6 +15,14 @@ _TOKEN = re.compile(r"(?P<file>[^\t#]+)#\d+(?:\s+(?P<caption>[^\t]*))?")
 _RESULT = re.compile(r"(?P<file>[^|]+?) *\| *\d+ *[| ] *(?P<caption>.*?),*")
 _RESULTS_HEADER = re.compile(r"image_name *\| *comment_number *\| *comment,*", re.IGNORECASE)
 _SPLIT_LISTS = {split: f"Flickr_8k.{split}Images.txt" for split in ("train", "dev", "test")}
+
+
+def is_results_table(path: Path) -> bool:
+    """Other programs write a `results.csv` too."""
+    return (
+        path.name.lower() == "results.csv"
+        and _RESULTS_HEADER.match(decode(first_bytes(path, 200)).lstrip()) is not None
+    )
 
 
 def read_rows(path: Path) -> list[tuple[int | None, dict[str, Any]]]:

@@ -16,7 +16,7 @@ from noc_lightning.core.parts import Spec
 from noc_lightning.networks.attention import UnfusedAttention
 from noc_lightning.networks.devices import attention_for_any_shape
 from noc_lightning.networks.fingerprints import fingerprint
-from noc_lightning.networks.frozen import Frozen, fetching
+from noc_lightning.networks.frozen import Frozen, cached_first, fetching
 from noc_lightning.networks.image_to_text.adapter import add_adapter
 from noc_lightning.networks.image_to_text.decoder import FAMILIES, SharedPromptStepper
 from noc_lightning.networks.image_to_text.stepper import DecoderStepper
@@ -68,19 +68,17 @@ class PretrainedModel(Frozen):
 
     @cached_property
     def config(self) -> Any:
-        from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, PreTrainedConfig
+        from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig
         from transformers.models.auto.configuration_auto import CONFIG_MAPPING
 
         with fetching(self.name):
-            stated, _ = PreTrainedConfig.get_config_dict(self.name, revision=self.revision)
+            stated = cached_first(_stated_config, self.name, revision=self.revision)
             kind = stated.get("model_type")
-            if not stated:
-                raise ModelError(f"{self.name} has no config.json, so it is no model of transformers.")
             if kind not in CONFIG_MAPPING and not (self.trust_remote_code and "auto_map" in stated):
                 advice = "It ships its own code: if you trust that, pass --trust_remote_code."
                 advice = advice if "auto_map" in stated else "A newer transformers may know it."
                 raise ModelError(f"{self.name} is not supported: transformers has no model of type {kind!r}. {advice}")
-            config = AutoConfig.from_pretrained(self.name, **self._source)
+            config = self._loaded(AutoConfig)
         if kind in CONFIG_MAPPING and type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
             raise ModelError(f"{self.name} is not supported: a {kind} model does not turn photos into text.")
         return config
@@ -91,11 +89,8 @@ class PretrainedModel(Frozen):
 
         with fetching(self.name):
             if self.config.model_type == "vision-encoder-decoder":  # these come with two halves and no processor
-                halves = (
-                    kind.from_pretrained(self.name, **self._source) for kind in (AutoImageProcessor, AutoTokenizer)
-                )
-                return _Halves(*halves)
-            processor = AutoProcessor.from_pretrained(self.name, **self._source)
+                return _Halves(self._loaded(AutoImageProcessor), self._loaded(AutoTokenizer))
+            processor = self._loaded(AutoProcessor)
         if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
             raise ModelError(f"{self.name} is not supported: it lacks the files of a tokenizer or an image processor.")
         images = processor.image_processor
@@ -146,9 +141,7 @@ class PretrainedModel(Frozen):
         from transformers import AutoModelForImageTextToText
 
         with fetching(self.name):
-            network = AutoModelForImageTextToText.from_pretrained(
-                self.name, config=self.config, dtype=self.inference_dtype, **self._source
-            )
+            network = self._loaded(AutoModelForImageTextToText, config=self.config, dtype=self.inference_dtype)
             if self.adapter:
                 add_adapter(network, self.adapter)
         return network
@@ -183,7 +176,10 @@ class PretrainedModel(Frozen):
 
     def begin(self, photos: Sequence[Image.Image]) -> PromptRead:
         if self.shares_prompt:
-            return SharedPromptStepper.begin(self.network, self.prompts(self.image_tokens(photos)))
+            dtype = str(self.network.dtype)
+            kept = self.remembered(photos, lambda new: [{"tokens": own} for own in self.image_tokens(new)], dtype)
+            images = [tensors["tokens"].to(self.device) for tensors in kept]
+            return SharedPromptStepper.begin(self.network, self.prompts(images))
         try:
             inputs = self._inputs([_not_a_sliver(photo) for photo in photos])
             return DecoderStepper.begin(self.network, inputs.to(self.device, self.network.dtype))
@@ -209,9 +205,9 @@ class PretrainedModel(Frozen):
         words = self.first_words
         return caption[len(words) :].lstrip() if caption.lower().startswith(words.lower()) else caption
 
-    @property
-    def _source(self) -> dict[str, Any]:
-        return {"revision": self.revision, "trust_remote_code": self.trust_remote_code}
+    def _loaded(self, auto_class: Any, **arguments: Any) -> Any:
+        arguments |= {"revision": self.revision, "trust_remote_code": self.trust_remote_code}
+        return cached_first(auto_class.from_pretrained, self.name, **arguments)
 
     def _inputs(self, pictures: Sequence[Image.Image]) -> Any:
         if (text := self._prompt_text) is None:
@@ -254,6 +250,14 @@ class _Halves:
 
     def __call__(self, **inputs: Any) -> Any:
         return self.image_processor(**inputs)
+
+
+def _stated_config(name: str, **arguments: Any) -> dict[str, Any]:
+    from transformers import PreTrainedConfig
+
+    if not (stated := PreTrainedConfig.get_config_dict(name, **arguments)[0]):
+        raise ModelError(f"{name} has no config.json, so it is no model of transformers.")
+    return stated
 
 
 def _not_a_sliver(photo: Image.Image) -> Image.Image:
