@@ -3,7 +3,7 @@
 import io
 import os
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from noc_lightning.captioning.batches import Job, run_batches
 from noc_lightning.captioning.result import Result
-from noc_lightning.captioning.steps import caption_photos
+from noc_lightning.captioning.steps import Begun, begin_captions, finish_captions
 from noc_lightning.core import DEFAULT_FINDER, DEFAULT_MATCHER, MAX_CAPTION_CHARACTERS, InputError
 from noc_lightning.drafting.drafter import Drafter, GivenText
-from noc_lightning.drafting.pretrained import pretrained_drafter
+from noc_lightning.drafting.local import pretrained_drafter
+from noc_lightning.drafting.styles import Style, check_style
 from noc_lightning.files.exports import is_exported
 from noc_lightning.files.text import PathLike
 from noc_lightning.finding.object_finder import DetectorLike, FinderLike, ObjectFinder
@@ -51,6 +52,7 @@ class Captioner:
             folder, or a `Detector`. By default it is DETR, or the one that a CRN or P2C was trained with.
         matcher: What finds a taught object's region in a photo: a DINOv2 by its hub name or folder.
         device: Of the finder, the detector and the matcher; by default the drafter's, or a GPU if there is one.
+        style: `sentence`; `alt` for alt text, of at most 125 characters; or `long` for several sentences.
 
     Examples:
         >>> captioner = Captioner.from_pretrained()
@@ -67,13 +69,15 @@ class Captioner:
         detector: DetectorLike | None = None,
         matcher: PathLike = DEFAULT_MATCHER,
         device: Device | None = None,
+        style: Style = "sentence",
     ) -> None:
+        check_style(style)
         if batch_size < 1:
             raise InputError("batch_size must be 1 or more.")
         self.drafter = drafter if isinstance(drafter, Drafter) else drafter.as_drafter()
         device = device or self.drafter.device
         self.object_finder = ObjectFinder(finder, detector, threshold, device, self.drafter.proposer, matcher)
-        self.batch_size, self._lock = batch_size, threading.Lock()
+        self.batch_size, self.style, self._lock = batch_size, style, threading.Lock()
 
     @classmethod
     def from_pretrained(
@@ -81,6 +85,7 @@ class Captioner:
         name: PathLike | None = None,
         *,
         prompt: str | None = None,
+        style: Style = "sentence",
         device: Device | None = None,
         finder: FinderLike = DEFAULT_FINDER,
         detector: DetectorLike | None = None,
@@ -94,11 +99,12 @@ class Captioner:
     ) -> "Captioner":
         """With our default captioner, or any image-to-text model of transformers. The class has the other arguments.
 
-        The default is SmolVLM-500M with our adapter. A `name`, a `prompt` or a `revision` gets a model without it.
+        The default is SmolVLM-500M with our adapter. A `name`, a `prompt`, a `revision` or the long style gets a
+        model without it.
 
         Args:
             name: The model's name on the hub, or its folder.
-            prompt: The instruction; by default one that suits the model's family.
+            prompt: The instruction; by default one that suits the model's family. Yours gets the whole answer.
             device: By default a GPU if there is one.
             beam_size: By default 3 with our adapter, and otherwise 1.
             revision: A commit on the hub. The default model's is pinned.
@@ -108,12 +114,40 @@ class Captioner:
         if name is not None and is_exported(Path(name)):
             search: dict[str, Any] = {"beam_size": beam_size} if beam_size else {}
             return cls.load(
-                name, device, finder, threshold, batch_size, True, False, precision, detector, matcher, **search
+                name, device, finder, threshold, batch_size, True, False, precision, detector, matcher, style, **search
             )
-        drafter = pretrained_drafter(name, prompt, device, beam_size, revision, trust_remote_code, precision)
-        captioner = cls(drafter, finder, threshold, batch_size, detector=detector, matcher=matcher)
+        drafter = pretrained_drafter(name, prompt, style, device, beam_size, revision, trust_remote_code, precision)
+        captioner = cls(drafter, finder, threshold, batch_size, detector=detector, matcher=matcher, style=style)
         drafter.fetch()
         return captioner
+
+    @classmethod
+    def from_server(
+        cls,
+        url: str,
+        model: str,
+        *,
+        prompt: str | None = None,
+        style: Style = "sentence",
+        requests: int = 8,
+        **settings: Any,
+    ) -> "Captioner":
+        """With a model behind an OpenAI-compatible server. A key, if it needs one, comes from `$NOC_API_KEY`.
+
+        Args:
+            url: Such as `http://127.0.0.1:11434/v1`.
+            model: Its name on that server.
+            prompt: The instruction; by default the style's. Yours gets the whole answer.
+            requests: How many are in flight at once.
+            settings: The class's own arguments, such as `finder`.
+        """
+        from noc_lightning.drafting.server import ServerDrafter
+        from noc_lightning.drafting.server_client import ServerClient
+
+        check_style(style)
+        drafter = ServerDrafter(ServerClient(url, model, requests), prompt, style)
+        drafter.fetch()
+        return cls(drafter, style=style, **settings)
 
     @classmethod
     def load(
@@ -128,6 +162,7 @@ class Captioner:
         precision: Precision | None = None,
         detector: DetectorLike | None = None,
         matcher: PathLike = DEFAULT_MATCHER,
+        style: Style = "sentence",
         **overrides: Any,
     ) -> "Captioner":
         """With a CRN, a P2C or a tuned pretrained model. It needs only this, and the frozen models that it names.
@@ -142,10 +177,12 @@ class Captioner:
         """
         from noc_lightning.training.module import CaptioningModule
 
+        if style == "long":
+            raise InputError("A trained captioner writes one sentence. The long style needs a pretrained model.")
         module = CaptioningModule.load_to_caption(checkpoint, usable_device(device), trust_classes, overrides)
         module.explains = explain
         module.end_training(precision)
-        return cls(module, finder, threshold, batch_size, detector=detector, matcher=matcher)
+        return cls(module, finder, threshold, batch_size, detector=detector, matcher=matcher, style=style)
 
     def prepare(self, objects: Names = (), must_mention: Names = ()) -> PreparedNames:
         """Read the names, and encode them and their examples. Pass the result as `objects` to any number of calls."""
@@ -228,11 +265,16 @@ class Captioner:
         """Each batch's results, as they come. Either all jobs have texts to revise, or none has."""
         drafter = GivenText(self.drafter) if jobs and jobs[0].texts else self.drafter
 
-        def work(photos: list[Photo]) -> list[Result]:
+        def begin(photos: list[Photo]) -> Callable[[], list[Result | InputError]]:
             with self._lock:
-                return caption_photos(photos, names, self.object_finder, drafter)
+                return partial(finish, begin_captions(photos, names, self.object_finder, drafter))
 
-        return run_batches(work, jobs, self.batch_size, return_errors, show_progress)
+        def finish(begun: Begun) -> list[Result | InputError]:
+            with self._lock:
+                style = "sentence" if isinstance(drafter, GivenText) else self.style
+                return finish_captions(begun, names, self.object_finder, drafter, style)
+
+        return run_batches(begin, jobs, self.batch_size, return_errors, show_progress, drafter.photos_ahead)
 
     def _results(self, jobs: list[Job], objects: Objects, must_mention: Names, return_errors: bool) -> list[Any]:
         for job in () if return_errors else jobs:  # encoding the names may take minutes

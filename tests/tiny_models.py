@@ -109,6 +109,7 @@ def git():
 
 def florence2():
     tokenizer, images = byte_pairs(image_token="<image>"), square(transformers.CLIPImageProcessor)
+    tokenizer.backend_tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
     images.image_seq_length = 2
     text = {"model_type": "bart", "vocab_size": len(tokenizer), "d_model": 16, "init_std": 0.5}
     for side in ("encoder", "decoder"):
@@ -171,7 +172,22 @@ def qwen2_vl():
     return config, transformers.Qwen2VLProcessor(images, tokenizer, transformers.Qwen2VLVideoProcessor(), chat)
 
 
-CAPTIONERS = {make.__name__: make for make in (blip, git, florence2, llava, idefics3, qwen2_vl)}
+def pixtral():
+    """LLaVA's class, but with as many tokens as a photo has patches."""
+    tokenizer = byte_pairs(image_token="[IMG]", line="[IMG_BREAK]", last="[IMG_END]")
+    text = {"model_type": "mistral", "vocab_size": len(tokenizer), "initializer_range": 0.5, "num_key_value_heads": 2}
+    config = transformers.LlavaConfig(
+        vision_config={"model_type": "pixtral", **VISION, "image_size": 64},
+        text_config=text | SIZES | {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2},
+        image_token_index=tokenizer.image_token_id,
+        vision_feature_layer=-1,
+        vision_feature_select_strategy="full",
+    )
+    images = transformers.PixtralImageProcessor(size={"longest_edge": 64}, patch_size={"height": 16, "width": 16})
+    return config, transformers.PixtralProcessor(images, tokenizer, chat_template=CHAT.replace("IMAGE", "[IMG]"))
+
+
+CAPTIONERS = {make.__name__: make for make in (blip, git, florence2, llava, idefics3, qwen2_vl, pixtral)}
 
 
 def write_captioners(root):

@@ -15,7 +15,7 @@ from torchvision.transforms import functional
 from noc_lightning import InputError, Record, Records, TimmEncoder, TransformersDetector
 from noc_lightning.data.extraction import Extractor, features_of, region_work
 from noc_lightning.data.vision import VisionPipeline
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.hub import fetching
 from noc_lightning.photos.folders import find_photos
 
 DETECTOR, ENCODER, DETECTOR_SIDE, ENCODER_SIDE, MIN_SCORE = "facebook/detr-resnet-50", "resnet50.a1_in1k", 480, 256, 0.3

@@ -21,7 +21,7 @@ from noc_lightning.cli.process import reuse_freed_memory
 from noc_lightning.core.defaults import DEFAULT_ADAPTER, DEFAULT_MODEL, PINNED_REVISIONS, SMALL_MODEL
 from noc_lightning.data.vision import Features
 from noc_lightning.drafting.settings import DRAFTING
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.hub import fetching
 from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper
 from noc_lightning.networks.image_to_text.model import CHAT_PROMPT
 from noc_lightning.networks.image_to_text.tokens import with_one_ending

@@ -8,6 +8,7 @@ import extraction
 import pretrained
 import scoring
 import search
+import server
 import torch
 import training
 from timing import Bench
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "vlm_size": pretrained.vlm_size,
     "vlm_names": pretrained.vlm_names,
     "vlm_bf16": pretrained.vlm_bf16,
+    "server": server.server,
     "vlm_train": pretrained.vlm_train,
 }
 PRECISIONS = {"32": None, "bf16": torch.bfloat16, "16": torch.float16}

@@ -1,9 +1,11 @@
 """The one loop over batches of photos."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import ceil
 from typing import TypeVar
 
 from noc_lightning.core import InputError, progress
@@ -14,6 +16,7 @@ from noc_lightning.photos.photo import Photo
 from noc_lightning.photos.tags import Tag
 
 Done = TypeVar("Done")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,19 @@ class Job:
 
 
 def run_batches(
-    work: Callable[[list[Photo]], Sequence[Done]],
+    begin: Callable[[list[Photo]], Callable[[], Sequence[Done | InputError]]],
     jobs: Sequence[Job],
     batch_size: int,
     return_errors: bool,
     show_progress: bool,
+    photos_ahead: int = 0,
 ) -> Generator[list[Done | InputError], None, None]:
-    """What `work` makes of each batch, in the jobs' order. The next batch is decoded meanwhile.
+    """Each batch's outcomes, in the jobs' order. The next batch is decoded meanwhile.
 
     Args:
-        return_errors: A photo that cannot be read gets its error in place of its result. Otherwise that is raised.
+        begin: Begins the work on a batch, and returns what finishes it.
+        return_errors: A photo that fails gets its error in place of its result. Otherwise that is raised.
+        photos_ahead: So many further photos are begun before a batch is finished.
     """
 
     def load(number: int) -> list[Photo] | InputError:
@@ -62,15 +68,27 @@ def run_batches(
                 return error
             raise
 
-    with progress(len(jobs), unit="photo", shown=show_progress) as bar:
+    def begun() -> Iterator[tuple[list[list[Photo] | InputError], Callable[[], Sequence[Done | InputError]]]]:
         for batch in batches_ahead(load, range(len(jobs)), batch_size):
-            photos: list[Photo] = []
-            for loaded in batch.values():
-                photos += [] if isinstance(loaded, InputError) else loaded
-            done = iter(work(photos) if photos else ())
+            photos = [photo for loaded in batch.values() if isinstance(loaded, list) for photo in loaded]
+            yield list(batch.values()), begin(photos) if photos else tuple
 
-            outcomes: list[Done | InputError] = []
-            for loaded in batch.values():
+    with progress(len(jobs), unit="photo", shown=show_progress) as bar:
+        for batch, finish in _held_back(begun(), ceil(photos_ahead / batch_size)):
+            done, outcomes = iter(finish()), list[Done | InputError]()
+            for loaded in batch:
                 outcomes += [loaded] if isinstance(loaded, InputError) else islice(done, len(loaded))
+            for outcome in outcomes:
+                if isinstance(outcome, InputError) and not return_errors:
+                    raise outcome
             yield outcomes
             bar.update(len(batch))
+
+
+def _held_back(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """Each item comes only once `count` more have been made."""
+    waiting = deque(islice(items, count))
+    for item in items:
+        waiting.append(item)
+        yield waiting.popleft()
+    yield from waiting

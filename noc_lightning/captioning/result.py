@@ -110,4 +110,6 @@ def _with_held_back(found: Found, revised: Draft) -> list[Finding]:
     placements = revised.trace.placements if isinstance(revised.trace, PlacementTrace) else ()
     left_out = {placement.name for placement in placements if placement.reason not in (None, "said")}
     held_back = left_out - {finding.name for finding in found.to_name if finding.is_optional}
-    return [replace(finding, is_held_back=finding.name in held_back) for finding in found.findings]
+    demanded = [one for one in found.to_name if one.name in held_back - {other.name for other in found.findings}]
+    shown = [*found.findings, *(finding for finding in demanded if finding.required)]
+    return [replace(finding, is_held_back=finding.name in held_back) for finding in shown]

@@ -71,7 +71,7 @@ def check(revised: Draft, witnesses: Witnesses, found: Found) -> Checked:
     if not sentences:
         return Checked(0.0, [])
     is_revised = trace is not None and trace.plain != trace.before
-    evidence = witnesses.on(sentences, are_own=not (revised.is_given or is_revised))
+    evidence = witnesses.on(sentences, are_own=len(sentences) == 1 and not (revised.is_given or is_revised))
     of_sentences = dict(zip(sentences, map(sentence_confidence, evidence), strict=True))
 
     # 2. The names that the finder chose. One that the user has demanded or vouched for adds no doubt.

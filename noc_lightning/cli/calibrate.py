@@ -61,9 +61,11 @@ def run(command: str, arguments: list[str]) -> int:
     matcher = options.matcher or DEFAULT_MATCHER
     finder = ObjectFinder(finder_name, options.detector, device=options.device, matcher=matcher)
     names, skipped = finder.prepare(asked), list[InputError]()
-    say_what_was_taught(names)
+    say_what_was_taught(names.taught)
     look = partial(look_at, finder=finder, names=names, truth=truth)
-    batches = run_batches(look, list(map(Job, truth)), _BATCH_SIZE, return_errors=True, show_progress=True)
+    batches = run_batches(
+        lambda photos: partial(look, photos), list(map(Job, truth)), _BATCH_SIZE, return_errors=True, show_progress=True
+    )
     calibration = Calibration(finder, list(chain.from_iterable(skipping_errors(batches, skipped))), options.wrong_cost)
     thresholds = calibration.thresholds()
     _print(calibration, thresholds)

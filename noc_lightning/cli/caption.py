@@ -10,6 +10,7 @@ from noc_lightning.cli.caption_outputs import CaptionOutputs, check_outputs
 from noc_lightning.cli.caption_work import Work
 from noc_lightning.cli.photo_files import list_photos, name_skipped
 from noc_lightning.cli.recipes import Flags
+from noc_lightning.cli.team import Team
 from noc_lightning.core import DEFAULT_FINDER, say
 from noc_lightning.files.exports import is_exported
 from noc_lightning.names.requests import Requests, read_requests
@@ -25,12 +26,15 @@ from noc_lightning.outputs.table import Table
 
 
 def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
-    parser = Parser(command, "Caption photos, with your own names in them. Exit status 2: some could not be read.")
+    parser = Parser(command, "Caption photos, with your own names in them. Exit status 2: some got no caption.")
     add, add_model = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
     add_model("--model", help="an image-to-text model of transformers, or its folder, in place of our tuned one")
     add_model("--ckpt_path", help="a trained captioner: a checkpoint, a run's or export's folder, or a name on the hub")
-    add("--prompt", metavar="TEXT", help="the pretrained model's instruction; ours then runs without its adapter")
+    add("--server", metavar="URL", help="an OpenAI-compatible server that runs --model; a key comes from $NOC_API_KEY")
+    add("--requests", type=positive, default=8, metavar="N", help="to the server, in flight at once (default: 8)")
+    add("--style", choices=("sentence", "alt", "long"), default="sentence", help="alt: at most 125 characters")
+    add("--prompt", metavar="TEXT", help="your own instruction, whose whole answer is the caption")
     objects = '"okapi,french horn", a names file, a folder of examples, open-images, imagenet, tags; may be repeated'
     add("--objects", action="append", default=[], help=objects)
     add("--must-mention", action="append", default=[], metavar="NAME", help="name it, found or not; may be repeated")
@@ -51,9 +55,18 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     add("--beam-size", type=positive, help="by default 3; 1 with --model or --prompt; or the checkpoint's")
     add("--precision", choices=("32", "16", "bf16"), help="of a pretrained model; bf16 is faster on CPUs that have it")
     parser.add_shared("--device", "--trust_classes")
+    add("--devices", type=positive, metavar="N", help="share the photos among N GPUs or CPU processes, on each node")
     add("--trust_remote_code", action="store_true", help="run the code that the model's repository ships")
     options = parser.parse_intermixed_args(parser.spelled(arguments))
-    if options.model and is_exported(Path(options.model)):
+    if options.server and not options.model:
+        parser.error("--server needs --model, the model's name on that server")
+    if options.server:
+        parser.warn_of_idle(options, ["beam_size", "precision", "trust_remote_code"], "it is for a local model")
+    else:
+        parser.warn_of_idle(options, ["requests"], "it is for --server")
+    if options.revise:
+        parser.warn_of_idle(options, ["style"], "--revise changes nothing but the names")
+    if options.model and not options.server and is_exported(Path(options.model)):
         options.model, options.ckpt_path = None, options.model
     if options.ckpt_path:
         parser.warn_of_idle(options, ["prompt", "trust_remote_code"], "it is for a pretrained model")
@@ -65,8 +78,17 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
 
 
 def run(command: str, arguments: list[str]) -> int:
-    # 1. Refuse a wrong call before any model is imported.
     options = _parse(command, arguments)
+    if options.devices is None:
+        return _lead(options, Team())
+    from noc_lightning.cli.devices import launch
+
+    return launch(options, _lead)
+
+
+def _lead(options: argparse.Namespace, team: Team) -> int:
+    """Of several processes, only the first runs this. It alone reads and writes the record and the outputs."""
+    # 1. Refuse a wrong call before any model is imported.
     photos, requests = list_photos(options.photos), _read_requests(options)
     texts = _read_texts(options.revise, photos) if options.revise else {}
     photos = list(texts) or photos
@@ -75,14 +97,14 @@ def run(command: str, arguments: list[str]) -> int:
 
     with closing(Record()) as record:
         # 2. Look the photos up, and bring back what was checked in a report.
-        entries, skipped = enter(record, photos, "revised" if texts else "sentence")
+        entries, skipped = enter(record, photos, "revised" if texts else options.style)
         name_skipped(skipped)
         if [path for path, cards in corrections.items() if bring_back(path, cards, record, entries, requests.wanted)]:
             requests = _read_requests(options)
 
         # 3. See what is done.
         flags = Flags(options, requests, record)
-        work = Work(options, requests, flags, record, entries, texts)
+        work = Work(options, requests, flags, record, entries, texts, team)
         library = Library(record, work.recipes(), [*requests.wanted, *requests.required])
         if not options.overwrite:
             _take_stock(library, work, flags, options, table)
@@ -99,7 +121,7 @@ def run(command: str, arguments: list[str]) -> int:
             if is_finished or len(library.captions) > done_before:
                 outputs.finish(work.taught(), list(folders_of(requests.wanted)))
         if skipped:
-            say(f"Captioned {len(library.captions):,} photos, and skipped {len(skipped):,} that cannot be read.")
+            say(f"Captioned {len(library.captions):,} photos, and skipped {len(skipped):,} that failed.")
         name_skipped(faults := outputs.summarise())
     return 2 if skipped or faults else 0
 

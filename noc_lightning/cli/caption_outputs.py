@@ -36,7 +36,7 @@ def check_outputs(
     table = Table(options.output) if options.output else None
     if options.report:
         check_report(options.report, rows, inputs)
-    return table, SidecarNames(options.sidecar, photos, inputs) if options.sidecar else None
+    return table, SidecarNames(options.sidecar, photos, inputs, options.style == "alt") if options.sidecar else None
 
 
 class CaptionOutputs:

@@ -4,34 +4,24 @@ import argparse
 import sys
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from noc_lightning import __version__
 from noc_lightning.captioning.batches import Job
-from noc_lightning.captioning.card import thumbnail
-from noc_lightning.cli.photo_files import name_skipped, say_what_was_taught, skipping_errors
-from noc_lightning.cli.process import collecting_seldom, keep_few_kernels
+from noc_lightning.cli.photo_files import name_skipped, say_what_was_taught
 from noc_lightning.cli.recipes import MODEL, Flags
-from noc_lightning.core import DEFAULT_MODEL, InputError, a_few, say, warn
+from noc_lightning.cli.team import Team
+from noc_lightning.cli.worker import Done, Worker
+from noc_lightning.core import InputError, a_few, progress, warn
 from noc_lightning.files.digests import short_digest
-from noc_lightning.files.memory import Memory
 from noc_lightning.names.requests import Requests
 from noc_lightning.names.verdicts import verdicts_in
 from noc_lightning.outputs.library import Library
-from noc_lightning.outputs.record import Captions, Entry, Record
+from noc_lightning.outputs.record import Entry, Record
 from noc_lightning.outputs.review import picture_key
 from noc_lightning.photos.detections import GivenDetections
-from noc_lightning.photos.loading import pixel_digest
 from noc_lightning.photos.siblings import Siblings
 from noc_lightning.photos.tags import Tag, read_tags
 from noc_lightning.text.catalog import COCO_CLASSES
-
-if TYPE_CHECKING:
-    from noc_lightning.captioner import Captioner
-    from noc_lightning.captioning.result import Result
 
 
 class Work:
@@ -49,9 +39,10 @@ class Work:
         record: Record,
         entries: Sequence[Entry],
         texts: Mapping[str, list[str]],
+        team: Team,
     ) -> None:
         self.options, self.requests, self.flags, self.record = options, requests, flags, record
-        self.memory, self._siblings = Memory(is_read=not options.overwrite), Siblings()
+        self.worker, self.team, self._siblings = Worker(options, requests, flags.of_drafts), team, Siblings()
         known = (
             self._read_detections(options.detections, [entry.file for entry in entries]) if options.detections else {}
         )
@@ -84,54 +75,29 @@ class Work:
         if not left:
             return
 
-        captioner, jobs = self.captioner, [self.jobs[entry] for entry in left.values()]
-        with collecting_seldom():
-            if not all(map(self.record.pixels, left.values())):
-                captioner.drafter.fetch()
-            names = captioner.object_finder.prepare(*self.requests[:2], will_look=not self.options.detections)
-        say_what_was_taught(names)
+        self.worker.has_new_photos = not all(map(self.record.pixels, left.values()))
+        taught = self.team.prepare(self.worker, [self.jobs[entry] for entry in left.values()])
+        say_what_was_taught(taught)
         with self.record.turn():
-            self.record.put_note("taught", self.flags.digests, value=names.taught)
+            self.record.put_note("taught", self.flags.digests, value=taught)
 
         # Captions on the terminal show the progress themselves, and a bar would cut into them.
         is_watched = not self.options.output and sys.stdout.isatty()
-        with closing(captioner.stream(jobs, names, return_errors=True, show_progress=not is_watched)) as batches:
-            for results in skipping_errors(batches, skipped):
-                with self.record.turn():
-                    for file, own in groupby(results, lambda result: result.file or ""):
-                        library.add(left[file], self._captions(left[file], list(own)))
-                yield left[results[-1].file or ""]
-
-    @cached_property
-    def captioner(self) -> "Captioner":
-        with collecting_seldom():
-            from noc_lightning.captioner import Captioner
-            from noc_lightning.drafting.kept import KeptDrafts
-            from noc_lightning.drafting.pretrained import PretrainedDrafter, pretrained_drafter
-
-            keep_few_kernels()
-            options = self.options
-            looking = _given(options, "finder", "detector", "matcher", "threshold", "batch_size")
-            drafting = _given(options, "beam_size", "device", "precision")
-            if options.ckpt_path:
-                loading = {"explain": bool(options.report), "trust_classes": options.trust_classes}
-                captioner = Captioner.load(options.ckpt_path, **loading, **looking, **drafting)
-            else:
-                say(f"Loading {options.model or DEFAULT_MODEL}")
-                drafter = pretrained_drafter(
-                    options.model, trust_remote_code=options.trust_remote_code, prompt=options.prompt, **drafting
+        with progress(len(left), unit="photo", shown=not is_watched) as bar, closing(self.team.batches()) as batches:
+            for batch in batches:
+                errors, done = (
+                    [one for one in batch if isinstance(one, InputError)],
+                    [one for one in batch if isinstance(one, Done)],
                 )
-                captioner = Captioner(drafter, **looking)
-        captioner.object_finder.keep_in(self.memory)
-        if isinstance(captioner.drafter, PretrainedDrafter):
-            captioner.drafter = KeptDrafts(captioner.drafter, self.memory, [__version__, *self.flags.of_drafts])
-        return captioner
-
-    def _captions(self, entry: Entry, results: list["Result"]) -> Captions:
-        assert results[0].photo is not None
-        self.memory.put(picture_key(entry), thumbnail(results[0].photo))
-        rows = [{key: value for key, value in result.row().items() if key != "file"} for result in results]
-        return Captions(rows, [vars(result.card()) for result in results], pixel_digest(results[0].photo)[:16])
+                name_skipped(errors)
+                skipped += errors
+                with self.record.turn():
+                    for file, captions, picture in done:
+                        library.add(left[file], captions)
+                        self.worker.memory.put(picture_key(left[file]), picture)
+                bar.update(len(batch))
+                if done:
+                    yield left[done[-1].file]
 
     def _error_of(self, entry: Entry) -> InputError | None:
         try:
@@ -164,12 +130,8 @@ class Work:
         """A checkpoint's, and their ids. They are noted, so that a rerun need not load it."""
         key = "classes", self.flags.digests[MODEL]
         if self.record.note(*key) is None:
-            drafter = self.captioner.drafter
+            drafter = self.worker.captioner.drafter
             ids = drafter.category_ids and list(drafter.category_ids.items())
             with self.record.turn():
                 self.record.put_note(*key, value=[list(drafter.classes or ()), ids])
         return self.record.note(*key)
-
-
-def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(options, name)) is not None}

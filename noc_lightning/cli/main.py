@@ -1,20 +1,15 @@
-"""The `lightning` command: it picks the subcommand, and turns bad input into one message and exit status 2."""
+"""The `lightning` command, which picks the subcommand."""
 
-import errno
-import logging
-import os
-import signal
 import sys
-import threading
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import partial
 from importlib import import_module
 
 from noc_lightning import __version__
+from noc_lightning.cli.outcomes import with_tidy_outcome
 from noc_lightning.cli.process import collecting_seldom, reuse_freed_memory
-from noc_lightning.core import InputError, InputWarning, printable
+from noc_lightning.core import InputError
 
 # Each is imported only when it runs, since torch takes seconds to load.
 _COMMANDS = {
@@ -50,21 +45,6 @@ A first training, on generated data:
 
 `lightning COMMAND --help` lists a command's options; `lightning --version` gives the version."""
 
-_NO_FAULT_OF_THE_CALL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-# Other libraries' warnings that do not apply here, or that no user of this command can act on.
-_NOISE = (
-    ".*does not have many workers.*",
-    ".*Checkpoint directory .* exists and is not empty.*",
-    ".*is smaller than the logging interval.*",
-    ".*Experiment logs directory .* exists and is not empty.*",
-    ".*LeafSpec.*",
-    '.*add the following callbacks: \\["ModelCheckpoint[^"]*timedelta[^"]*"\\].*',  # other --checkpoint_minutes
-    ".*is not supported by the model summary.*",
-    ".*recommended to use `Trainer\\(devices=1.*",
-    ".*exceeds limit of .* pixels.*",
-    ".*(Corrupt EXIF|Truncated File Read|Metadata Warning).*",
-)
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = list(sys.argv[1:] if arguments is None else arguments) or [""]
@@ -75,59 +55,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         listing = "\n".join(f"  {name:<9} {summary}" for name, (_, summary) in _COMMANDS.items())
         print(_HELP.format(commands=listing), file=sys.stdout if command else sys.stderr)
         return 0 if command else 2
-    try:
-        if command not in _COMMANDS:
-            guess = "".join(f" Did you mean {name}?" for name in get_close_matches(command, _COMMANDS, 1))
-            raise InputError(f"{command!r} is no command.{guess} See `lightning --help`.")
-        with collecting_seldom():
-            module = import_module(f"noc_lightning.cli.{_COMMANDS[command][0]}")
-        reuse_freed_memory()
-        with _tidy_output(), _stopping_cleanly(_COMMANDS[command][0] != "training"):
-            status = module.run(command, rest) or 0
-            sys.stdout.flush()
-            return status
-    except InputError as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
-        return 2
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        with suppress(OSError, ValueError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
-        return 1
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        print(printable(f"error: {cause}"), file=sys.stderr)
-        return 2 if error.filename and error.errno not in _NO_FAULT_OF_THE_CALL else 1
-    except KeyboardInterrupt:
-        print("Interrupted. Finished work is kept.", file=sys.stderr)
-        return 1
+    return with_tidy_outcome(partial(_run, command, rest), _COMMANDS.get(command, ("", ""))[0] != "training")
 
 
-@contextmanager
-def _stopping_cleanly(is_wanted: bool) -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C does, so that drafts are removed. Lightning has a handler of its own."""
-    if not is_wanted or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, usual)
-
-
-@contextmanager
-def _tidy_output() -> Iterator[None]:
-    def is_news(record: logging.LogRecord) -> bool:
-        return not any(text in record.getMessage() for text in ("Tip:", "TPU available"))
-
-    logger = logging.getLogger("pytorch_lightning.utilities.rank_zero")
-    logger.addFilter(is_news)
-    with warnings.catch_warnings():
-        for pattern in _NOISE:
-            warnings.filterwarnings("ignore", f"(?s){pattern}")
-        warnings.simplefilter("default", InputWarning)
-        warnings.showwarning = lambda message, *_, **__: print(printable(f"warning: {message}"), file=sys.stderr)
-        try:
-            yield
-        finally:
-            logger.removeFilter(is_news)
+def _run(command: str, arguments: list[str]) -> int | None:
+    if command not in _COMMANDS:
+        guess = "".join(f" Did you mean {name}?" for name in get_close_matches(command, _COMMANDS, 1))
+        raise InputError(f"{command!r} is no command.{guess} See `lightning --help`.")
+    with collecting_seldom():
+        module = import_module(f"noc_lightning.cli.{_COMMANDS[command][0]}")
+    reuse_freed_memory()
+    return module.run(command, arguments)

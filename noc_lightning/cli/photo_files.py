@@ -2,17 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from noc_lightning.core import FormatError, InputError, printable, say
 from noc_lightning.photos.folders import find_photos, place_of
-
-if TYPE_CHECKING:
-    from noc_lightning.finding.prepared import PreparedNames
 
 Done = TypeVar("Done")
 _MOST_TOLD = 40
@@ -35,11 +32,12 @@ def list_photos(paths: list[Path]) -> list[str]:
     return list(photos.values())
 
 
-def say_what_was_taught(names: "PreparedNames") -> None:
-    if names.taught:
-        more = [f"... and {len(names.taught) - _MOST_TOLD:,} more"] if names.taught[_MOST_TOLD:] else []
-        heading = "The examples are taken for these. names.csv can say otherwise."
-        say("\n  ".join([heading, *names.taught[:_MOST_TOLD], *more]))
+def say_what_was_taught(taught: Sequence[str]) -> None:
+    if taught:
+        more = [f"... and {len(taught) - _MOST_TOLD:,} more"] if taught[_MOST_TOLD:] else []
+        say(
+            "\n  ".join(["The examples are taken for these. names.csv can say otherwise.", *taught[:_MOST_TOLD], *more])
+        )
 
 
 def skipping_errors(batches: Iterable[list[Done | InputError]], skipped: list[InputError]) -> Iterator[list[Done]]:

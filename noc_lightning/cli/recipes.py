@@ -13,7 +13,7 @@ from noc_lightning.names.requests import Requests
 from noc_lightning.outputs.record import Record
 
 MODEL = "--model or --ckpt_path"
-_FOR_DRAFTS = (MODEL, "--prompt", "--beam-size", "--precision")
+_FOR_DRAFTS = (MODEL, "--prompt", "--beam-size", "--precision", "--style")
 
 
 class Flags:
@@ -26,7 +26,9 @@ class Flags:
     def __init__(self, options: argparse.Namespace, requests: Requests, record: Record) -> None:
         self._record, self._requests = record, requests
         self._is_default = not (options.model or options.ckpt_path)
-        model = "the default" if self._is_default else self._content(options.model or _found(options.ckpt_path))
+        model: object = [options.server, options.model] if options.server else "the default"
+        if not (self._is_default or options.server):
+            model = self._content(options.model or _found(options.ckpt_path))
         values = {
             MODEL: model,
             "--finder": options.finder not in (None, DEFAULT_FINDER) and self._content(options.finder),
@@ -34,6 +36,7 @@ class Flags:
             "--matcher": options.matcher and self._content(options.matcher),
             "--threshold": options.threshold is not None and [options.threshold],
             "--prompt": options.prompt,
+            "--style": options.style != "sentence" and options.style,
             "--beam-size": options.beam_size,
             "--precision": options.precision,
         }

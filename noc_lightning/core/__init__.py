@@ -10,6 +10,15 @@ from .defaults import (
     PINNED_REVISIONS,
     SMALL_MODEL,
 )
-from .errors import CheckpointError, DownloadError, FormatError, InputError, ModelError, PhotoError, first_line
+from .errors import (
+    CheckpointError,
+    DownloadError,
+    FormatError,
+    InputError,
+    ModelError,
+    PhotoError,
+    ServerError,
+    first_line,
+)
 from .limits import MAX_CAPTION_CHARACTERS, MAX_CONSTRAINTS, MAX_NAME_CHARACTERS, MAX_OBJECT_NAMES, MAX_PIXELS
 from .messages import InputWarning, a_few, printable, progress, say, slow_work, warn

@@ -32,6 +32,10 @@ class ModelError(InputError):
     """A model's files are there, but it cannot be loaded or is not of the kind that is needed."""
 
 
+class ServerError(InputError):
+    """A model's server cannot caption any photo."""
+
+
 def first_line(error: BaseException) -> str:
     """The gist of another library's error, for use inside one of ours."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:300]

@@ -1,10 +1,12 @@
 """The one way in to search: greedy or by beam, with or without constraints and the repeat penalty."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 
+from noc_lightning.core import ModelError
 from noc_lightning.decoding.automaton import Constraint
 from noc_lightning.decoding.beam import beam_search
 from noc_lightning.decoding.repeats import with_repeat_penalty
@@ -54,4 +56,6 @@ class Search:
                 stepper_for(by_beam), len(by_beam), alphabet, *settings, *wanted, look_ahead, runners_up
             )
             captions.update(zip(by_beam, found, strict=True))
+        if any(math.isnan(score) for caption in captions.values() for score in caption.scores):
+            raise ModelError("The captioner gives scores that are not numbers: it has diverged, or overflows in fp16.")
         return [captions[row] for row in range(photos)]

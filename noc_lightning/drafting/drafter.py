@@ -21,6 +21,8 @@ class Draft:
         is_given: It is someone's wording. So only a required name may be added at its end.
         others: Further drafts, for the check to turn to if it doubts this one.
         go_on: Writes another draft, which opens with the given words. Revision asks for it.
+        retell: Writes another draft, with the given hint before its instruction.
+        is_foreign: It is not in English, so no name is added to it.
         is_final: The check may neither swap it nor cut it.
         trace: How the names got in, once they have. CRN and P2C put them in by their papers' own methods.
         novel: The names in it that no training caption has.
@@ -31,9 +33,15 @@ class Draft:
     is_given: bool = False
     others: Sequence[str] = ()
     go_on: Callable[[str], str] | None = None
+    retell: Callable[[str], str] | None = None
+    is_foreign: bool = False
     is_final: bool = False
     trace: Trace | None = None
     novel: Collection[str] = ()
+
+
+Coming = Callable[[], Draft]
+"""Waits for a draft that is being written elsewhere. A `PhotoError` from it fails only its own photo."""
 
 
 class Drafter:
@@ -47,8 +55,10 @@ class Drafter:
     """For such a drafter: the detected classes that it names without being asked."""
     category_ids: Mapping[int, str] | None = None
     """For such a drafter: the classes by their ids in its training data's files."""
+    photos_ahead = 0
+    """For a drafter whose drafts are `Coming`: how many photos it is given before the first draft is waited for."""
 
-    def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> Sequence[str | Draft]:
+    def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> Sequence[str | Draft | Coming]:
         """One caption for each photo. It need not have the names, since revision puts them in.
 
         Args:

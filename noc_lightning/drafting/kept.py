@@ -38,7 +38,8 @@ class KeptDrafts(Drafter):
                 draft = self.drafter.resumed(photo, by_opening[""][0], by_opening[""][1:])
             assert isinstance(draft.judge, ModelJudge)
             go_on = draft.go_on and partial(_going_on, draft.go_on, by_opening)
-            drafts.append(replace(draft, judge=self._kept(draft.judge, keys[photo]), go_on=go_on))
+            retell = draft.retell and partial(_going_on, draft.retell, by_opening)
+            drafts.append(replace(draft, judge=self._kept(draft.judge, keys[photo]), go_on=go_on, retell=retell))
         return drafts
 
     def judge(self, photo: Photo) -> ModelJudge:

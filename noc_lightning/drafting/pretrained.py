@@ -1,12 +1,10 @@
 """A pretrained image-to-text model as a drafter."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import torch
 
-from noc_lightning.core import DEFAULT_ADAPTER, DEFAULT_MODEL, InputError
 from noc_lightning.decoding.scoring import token_scores
 from noc_lightning.decoding.search import Search
 from noc_lightning.decoding.stepper import Hypothesis
@@ -14,11 +12,9 @@ from noc_lightning.drafting.drafter import Draft, Drafter
 from noc_lightning.drafting.judges import ByWord, ModelJudge, Shows
 from noc_lightning.drafting.one_sentence import OneSentence
 from noc_lightning.drafting.settings import DRAFTING
-from noc_lightning.files.text import PathLike
 from noc_lightning.finding.findings import Found
-from noc_lightning.networks.devices import Device, usable_device
 from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper
-from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel, PromptRead
+from noc_lightning.networks.image_to_text.model import PretrainedModel, PromptRead
 from noc_lightning.networks.image_to_text.tokens import with_one_ending
 from noc_lightning.photos.photo import Photo
 from noc_lightning.text.tidying import whole_sentence
@@ -147,23 +143,3 @@ class PretrainedDrafter(Drafter):
     def _copy(self, prompts: PromptRead, rows: Sequence[int]) -> PromptRead:
         """A search uses its stepper up, and `prompts` must serve the judges afterwards."""
         return prompts.select(torch.tensor(list(rows), device=self.model.device))
-
-
-def pretrained_drafter(
-    name: PathLike | None = None,
-    prompt: str | None = None,
-    device: Device | None = None,
-    beam_size: int | None = None,
-    revision: str | None = None,
-    trust_remote_code: bool = False,
-    precision: Precision | None = None,
-) -> PretrainedDrafter:
-    """Its model is not loaded yet. `Captioner.from_pretrained` documents the arguments."""
-    if beam_size is not None and beam_size < 1:
-        raise InputError("beam_size must be 1 or more.")
-    model = PretrainedModel(DEFAULT_MODEL if name is None else os.fspath(name), prompt, revision, trust_remote_code)
-    model.to(usable_device(device)).precision = precision
-    if name is None and prompt is None and revision is None:
-        model.adapter, model.has_learned_captions = DEFAULT_ADAPTER, True
-        beam_size = beam_size or DRAFTING.beam_size
-    return PretrainedDrafter(model, Search(DRAFTING.most_tokens, beam_size or 1))

@@ -14,6 +14,7 @@ class DraftingSettings:
     Attributes:
         beam_size: With the default adapter.
         most_tokens: Of a sentence.
+        most_tokens_of_answer: Of a long description, or of the answer to a user's prompt.
         fewest_tokens: Of a sentence that we steer: "A bus." is no caption.
         fewest_tokens_after_opening: Of a second draft, whose first words are given.
         look_ahead: Beam search stops once no hypothesis could win within this many more tokens.
@@ -23,6 +24,7 @@ class DraftingSettings:
 
     beam_size: int = 3
     most_tokens: int = 40
+    most_tokens_of_answer: int = 400
     fewest_tokens: int = 5
     fewest_tokens_after_opening: int = 3
     look_ahead: int = 1

@@ -12,7 +12,7 @@ from noc_lightning.finding.finder import Finder, Queries
 from noc_lightning.finding.name_vectors import PROMPT
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.finding.views import Views
-from noc_lightning.networks.frozen import from_hub
+from noc_lightning.networks.hub import from_hub
 from noc_lightning.photos.detections import Detections
 
 _PHOTOS_AT_ONCE_ON_GPU = 8

@@ -10,7 +10,7 @@ from noc_lightning.finding.by_name import ScoringFinder
 from noc_lightning.finding.finder import Finder, Queries
 from noc_lightning.finding.views import Views
 from noc_lightning.networks.detectors import Detector
-from noc_lightning.networks.frozen import from_hub
+from noc_lightning.networks.hub import from_hub
 from noc_lightning.networks.image_text import TransformersClip
 from noc_lightning.photos.detections import Detections
 from noc_lightning.text.catalog import built_in_list, is_too_broad

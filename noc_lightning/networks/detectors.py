@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from noc_lightning.core.parts import Spec
 from noc_lightning.networks.folding import fold_batch_norms, probe_pixels
-from noc_lightning.networks.frozen import Frozen, fetching, from_hub
+from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import fetching, from_hub
 from noc_lightning.photos.detections import Detections
 from noc_lightning.photos.loading import stretched
 from noc_lightning.text.catalog import COCO_CLASSES, caption_name

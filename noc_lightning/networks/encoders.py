@@ -9,7 +9,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from noc_lightning.networks.folding import fold_batch_norms, probe_pixels
-from noc_lightning.networks.frozen import Frozen, fetching
+from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import fetching
 
 
 class Encoder(Frozen):

@@ -9,8 +9,9 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from noc_lightning.core import InputError
-from noc_lightning.networks.frozen import Frozen, from_hub
+from noc_lightning.core import InputError, ModelError
+from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import from_hub
 
 
 class ImageTextModel(Frozen):
@@ -43,7 +44,9 @@ class ImageTextModel(Frozen):
         step = on_cpu if self.device.type == "cpu" else 16 * on_cpu
         with torch.no_grad(), self.fast():
             vectors = [features(items[start : start + step]) for start in range(0, len(items), step)]
-        return normalize(torch.cat(vectors).float(), dim=1)
+        if not (joined := torch.cat(vectors).float()).isfinite().all():
+            raise ModelError(f"{getattr(self, 'name', type(self).__name__)} gives vectors that are not numbers.")
+        return normalize(joined, dim=1)
 
 
 class TransformersClip(ImageTextModel):

@@ -16,7 +16,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from noc_lightning.core import InputError
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.hub import fetching
 from noc_lightning.networks.image_text import ImageTextModel
 
 _DTYPES = {"HalfStorage": torch.float16, "FloatStorage": torch.float32, "LongStorage": torch.int64}

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from noc_lightning.core import DEFAULT_MATCHER, ModelError
-from noc_lightning.networks.frozen import Frozen, from_hub
+from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import from_hub
 from noc_lightning.photos.colours import to_lab
 
 _FEWEST_PATCHES, _MOST_PATCHES, _LONGEST_SIDE = 256, 1024, 96

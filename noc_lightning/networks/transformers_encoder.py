@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from noc_lightning.core import ModelError
 from noc_lightning.networks.encoders import Encoder
-from noc_lightning.networks.frozen import from_hub
+from noc_lightning.networks.hub import from_hub
 
 
 class TransformersEncoder(Encoder):

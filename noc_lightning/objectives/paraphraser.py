@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from noc_lightning.networks.frozen import Frozen, from_hub
+from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import from_hub
 
 
 class Paraphraser(Frozen):

@@ -112,7 +112,9 @@ class Agreement:
                 yield _Write(entry, self._expect(entry, before, rows))
 
     def _plan_sidecars(self, entry: Entry) -> Iterator[_Write]:
-        for path, photo in self.sidecars.of(entry.place).items() if self.sidecars else ():
+        if self.sidecars is None:
+            return
+        for path, photo in self.sidecars.of(entry.place).items():
             before = self.record.seen(entry).get(path, Seen(path, entry.place, []))
             rows = self.library.rows(entry, before.digests)
             is_as_wanted = (before.place, before.stamp, before.shown) == (
@@ -123,7 +125,7 @@ class Agreement:
             if is_as_wanted or path in self.faults:
                 continue
             try:
-                content = (sidecar := self._sidecar(before, photo)).content(rows)
+                content = (sidecar := self._sidecar(before, photo)).content(rows, self.sidecars.is_alt_text)
             except FormatError as error:
                 self.faults[path] = error
                 continue

@@ -33,7 +33,7 @@ class TextSidecar:
         found = list(texts) if is_known else self._text.split("\n") if len(texts) > 1 else [self._text]
         return Held(found, "captioner" if self._is_ours else "unknown")
 
-    def content(self, rows: Rows) -> str | None:
+    def content(self, rows: Rows, is_alt_text: bool) -> str | None:
         text = "\n".join(texts_of(rows))
         return None if self._text is not None and text_digest([text]) == text_digest([self._text]) else f"{text}\n"
 
@@ -44,8 +44,8 @@ SIDECARS: dict[str, type[TextSidecar | XmpSidecar]] = {".txt": TextSidecar, ".xm
 class SidecarNames:
     """Where each photo's sidecars go. Making one refuses what could not or must not be written."""
 
-    def __init__(self, kind: Kind, photos: Iterable[str], inputs: Mapping[str, Any]) -> None:
-        self.kind, self.siblings = kind, Siblings()
+    def __init__(self, kind: Kind, photos: Iterable[str], inputs: Mapping[str, Any], is_alt_text: bool) -> None:
+        self.kind, self.is_alt_text, self.siblings = kind, is_alt_text, Siblings()
         self._paths = {place: self._names(place) for place in map(place_of, photos)}
         owners: dict[str, str] = {}
         for photo, paths in self._paths.items():

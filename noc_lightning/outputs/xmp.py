@@ -5,6 +5,7 @@ Our own namespace has the mark:
     Version      of these properties
     Field        which holds the caption: the description, or the alt text if the owner has written a description
     Caption      a digest of it as we wrote it
+    AltText      a digest of its copy in the alt text, which the style `alt` writes
     By           "person", if one wrote or accepted it
     Confidence   that it is true
     Keywords     those that we added, and so may take away. One that the owner takes away is not added again.
@@ -57,9 +58,13 @@ class XmpSidecar:
             return None
         is_a_persons = self._xmp.text("Xmp.noc.By") == PERSON
         held = Held.of_marked([self._xmp.text(_FIELDS[self.field])], [self._digest], is_a_persons)
+        alt_text = self._xmp.text(_FIELDS[ALT_TEXT])
+        is_copied = self._xmp.text("Xmp.noc.AltText") == self._digest
+        if held.author != "edit" and is_copied and alt_text and not self._is_our_copy(alt_text):
+            held = Held([alt_text], "edit", self._digest)
         return held._replace(texts=[*held.texts, *texts[1:]])
 
-    def content(self, rows: Rows) -> str | None:
+    def content(self, rows: Rows, is_alt_text: bool) -> str | None:
         """With the caption in it. None if it would not change."""
         if self._is_new:
             self._xmp = Xmp.of_photo(self._photo)
@@ -68,12 +73,23 @@ class XmpSidecar:
         xmp, row, before = self._xmp, rows[0], self._xmp.packet()
         is_first_time = not (self._is_new or xmp.text("Xmp.noc.Version"))
         self._put_caption(row["caption"], self._embedded if is_first_time else xmp)
+        alt_text = xmp.text(_FIELDS[ALT_TEXT])
+        if (
+            is_alt_text
+            and self.field == DESCRIPTION
+            and (alt_text in ("", row["caption"]) or self._is_our_copy(alt_text))
+        ):
+            xmp.set_wording(_FIELDS[ALT_TEXT], row["caption"])
+            xmp.set_text("Xmp.noc.AltText", text_digest([row["caption"]]))
         self._put_keywords([NOT_IN_XML.sub("", found["name"]) for found in row["objects"]], is_first_time)
         mark = {"Version": str(VERSION), "Field": self.field, "Caption": text_digest([row["caption"]])}
         mark |= {"By": row.get("by", ""), "Confidence": f"{row['confidence']:.2f}" if "confidence" in row else ""}
         for name, value in mark.items():
             xmp.set_text(f"Xmp.noc.{name}", value)
         return after if (after := xmp.packet()) != before or self._is_new else None
+
+    def _is_our_copy(self, alt_text: str) -> bool:
+        return text_digest([alt_text]) == self._xmp.text("Xmp.noc.AltText")
 
     @cached_property
     def _embedded(self) -> Xmp:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from noc_lightning.core import CheckpointError, InputError
-from noc_lightning.networks.frozen import from_hub
+from noc_lightning.networks.hub import from_hub
 from noc_lightning.p2c.captioner import BertCaptioner
 from noc_lightning.p2c.layers import BertShape
 

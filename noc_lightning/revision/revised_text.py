@@ -37,7 +37,7 @@ class RevisedText:
         self.draft, self._sights, self._names = draft, sights, names
         self.placements = {finding: _left_out(finding, "no place") for finding in sights}
         self._edits, self._plain_edits, self._taken = list[Edit](), list[Edit](), list[tuple[int, int]]()
-        self._things = things_in(draft.text) if sights else []
+        self._things = things_in(draft.text) if sights and not draft.is_foreign else []
 
         # 1. Names that the draft has keep their place.
         waiting = [finding for finding in sights if not self._is_said(finding)]
@@ -111,8 +111,19 @@ class RevisedText:
             return
         self._edits.append(edit)
         self._plain_edits += [plain] if plain else []
+        if not (place.is_of_kind or self.draft.is_given or thing.phrase.is_plural) and has_kind(finding):
+            self._mend_later_mentions(thing, finding.object.common_noun)
         noun = thing.phrase.tokens[-1].text
         self.placements |= {one: Placement(one.name, "revision", noun, gain) for one in findings}
+
+    def _mend_later_mentions(self, thing: Thing, kind: str) -> None:
+        """Once "a doll" has become a figurine's name, "the doll" in a later sentence would be something else."""
+        for later in self._things:
+            is_later = later.start > thing.end and later.phrase.sentence is not thing.phrase.sentence
+            if is_later and later.noun == thing.noun and later.repeats(thing) and thing.noun not in PACKAGES:
+                self._taken.append((later.start, later.end))
+                self._edits.append(edit := Edit(later.phrase.tokens[-1].start, later.phrase.end, kind))
+                self._plain_edits.append(edit)
 
     def _other_name(self, finding: Finding, places: Sequence[Place]) -> str | None:
         """What a person has called the thing that the finder takes for this object."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from noc_lightning.drafting.drafter import Draft
+from noc_lightning.drafting.styles import hint_for
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.prepared import PreparedNames
 from noc_lightning.finding.sight import Sight
@@ -19,6 +20,7 @@ from noc_lightning.revision.settings import REVISION
 from noc_lightning.revision.wording import NUMBERS, added, capitalised
 from noc_lightning.text import grammar
 from noc_lightning.text.catalog.kinds import is_packaged
+from noc_lightning.text.prose import is_foreign
 from noc_lightning.text.vocabulary import split_words
 
 _JOINTS = ("with", "on", "holding", "next to")
@@ -43,17 +45,21 @@ def revise(
     sights = {finding: sight_of(finding) for finding in findings}
     revised, second = RevisedText(draft, sights, names), None
 
-    # 2. If the draft has overlooked an object, the captioner begins another with it.
+    # 2. If the draft has overlooked an object, the captioner begins another with it, or is told of it.
     if draft.go_on and (opening := _opening(revised)):
         retried = RevisedText(replace(draft, text=draft.go_on(opening)), sights, names)
         if len(retried.named) > len(revised.named):
+            revised, second = retried, retried.draft.text
+    elif draft.retell and len(revised.named) < len(findings) and (hint := hint_for(findings)):
+        retried = RevisedText(replace(draft, text=draft.retell(hint)), sights, names)
+        if len(retried.named) > len(revised.named) and is_foreign(retried.text):
             revised, second = retried, retried.draft.text
 
     # 3. What the user has demanded or vouched for goes at the end.
     text, plain, placements = revised.text, revised.plain, dict(revised.placements)
     for finding, placement in revised.placements.items():
         is_vouched = finding.is_vouched and not draft.is_given and placement.reason in ("no place", "reads worse")
-        if placement.way == "left out" and (finding.required or is_vouched):
+        if placement.way == "left out" and (finding.required or is_vouched) and not draft.is_foreign:
             is_first = all(other.way != "added" for other in placements.values())
             kind = ObjectName(finding.object.stands_for) if finding.object.stands_for else finding.object
             joint = _likeliest_joint(plain, kind, draft) if is_first else "and"

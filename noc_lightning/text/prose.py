@@ -62,5 +62,11 @@ def is_english(words: list[str]) -> bool:
     return foreign <= max(function_words, len(words) / 3)
 
 
+def is_foreign(text: str) -> bool:
+    """Whether a whole text is in another language. Garbled bytes are in none."""
+    words = [token.text for tokens in split_sentences(text) for token in tokens if token.is_word]
+    return not is_english(words) and not re.search("[\ufffd\x00-\x08]", text)
+
+
 def _is_known(word: str) -> bool:
     return word[:1].isdigit() or known_tag(word) not in (None, "FW", "NNP")

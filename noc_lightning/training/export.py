@@ -29,7 +29,7 @@ def export(source: PathLike, folder: Path, trust_classes: bool = False) -> None:
     if local := [name for name in frozen_models(saved) if os.path.exists(name)]:
         warn(f"This captioner needs {a_few(local)}, which is a folder on this machine. Others will not have it.")
     card = model_card(module, saved, found)
-    saved["card"] = read_json(folder / exported.CONFIG)[ENTRY].get("card") if keeps_card else _digest(card.encode())
+    saved["card"] = read_json(exported.config_of(folder))[ENTRY].get("card") if keeps_card else _digest(card.encode())
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as name:
@@ -54,7 +54,7 @@ def _check_folder(folder: Path) -> bool:
         if others := [name for name in exported.FILES if os.path.lexists(folder / name)]:
             raise FormatError(folder / others[0], "was not written by `lightning export`. Choose another folder.")
         return False
-    card, saved = folder / exported.CARD, read_json(folder / exported.CONFIG)[ENTRY]
+    card, saved = folder / exported.CARD, read_json(exported.config_of(folder))[ENTRY]
     return card.exists() and _digest(card.read_bytes()) != saved.get("card")
 
 

@@ -4,7 +4,8 @@
     model.safetensors    the weights, and the tensors among what was learned
     README.md            a model card
 
-A tuned pretrained model has peft's `adapter_config.json` and `adapter_model.safetensors` in place of the weights.
+A tuned pretrained model has peft's `adapter_config.json` and `adapter_model.safetensors` in place of the weights, and
+our config as `noc_lightning.json`.
 """
 
 import json
@@ -18,15 +19,15 @@ import safetensors.torch
 from torch import Tensor
 
 from noc_lightning.core import CheckpointError, first_line
-from noc_lightning.files.exports import CONFIG, is_exported
+from noc_lightning.files.exports import CONFIG, CONFIG_OF_ADAPTER, config_of, is_exported
 from noc_lightning.files.text import PathLike, read_json
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.hub import fetching
 from noc_lightning.networks.image_to_text import adapter
 from noc_lightning.training.checkpoint import ENTRY, checked_entry, read_checkpoint
 
 WEIGHTS, CARD = "model.safetensors", "README.md"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = adapter.CONFIG, adapter.WEIGHTS
-FILES = (CONFIG, WEIGHTS, CARD, ADAPTER_CONFIG, ADAPTER_WEIGHTS)
+FILES = (CONFIG, CONFIG_OF_ADAPTER, WEIGHTS, CARD, ADAPTER_CONFIG, ADAPTER_WEIGHTS)
 
 _ADAPTER_PREFIX, _PEFT_PREFIX = "writer.adapter.", adapter.PEFT_PREFIX
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -41,7 +42,7 @@ def find_captioner(name: PathLike) -> Path:
 
         with fetching(name):
             # The config comes first, so that someone's mistake does not cost a large model's download.
-            if is_exported(Path(snapshot_download(name, allow_patterns=[CONFIG]))):
+            if is_exported(Path(snapshot_download(name, allow_patterns=[CONFIG, CONFIG_OF_ADAPTER]))):
                 return Path(snapshot_download(name, allow_patterns=list(FILES)))
         raise CheckpointError(name, "was not written by `lightning export`. A pretrained model goes in --model.")
     if not path.is_dir() or is_exported(path):
@@ -60,7 +61,7 @@ def read_captioner(name: PathLike) -> dict[str, Any]:
         return read_checkpoint(path)
     is_adapter = (path / ADAPTER_WEIGHTS).exists()
     source = path / (ADAPTER_WEIGHTS if is_adapter else WEIGHTS)
-    saved = checked_entry(read_json(path / CONFIG), path / CONFIG)
+    saved = checked_entry(read_json(config_of(path)), config_of(path))
     try:
         tensors = safetensors.torch.load_file(source)
         saved["learned"] = _with_tensors(saved["learned"], tensors)
@@ -77,11 +78,12 @@ def write_captioner(folder: Path, saved: Mapping[str, Any], weights: Mapping[str
     if is_adapter:
         tensors = {_PEFT_PREFIX + key.removeprefix(_ADAPTER_PREFIX).replace("/", "."): weights[key] for key in weights}
     config = {ENTRY: {**saved, "learned": _without_tensors(saved["learned"], "learned", tensors)}}
-    (folder / CONFIG).write_text(json.dumps(config, indent=1) + "\n", encoding="utf-8")
+    config_file = folder / (CONFIG_OF_ADAPTER if is_adapter else CONFIG)
+    config_file.write_text(json.dumps(config, indent=1) + "\n", encoding="utf-8")
     own_copies = {key: tensor.contiguous().clone() for key, tensor in tensors.items()}
     target = folder / (ADAPTER_WEIGHTS if is_adapter else WEIGHTS)
     safetensors.torch.save_file(own_copies, target, {"format": "pt"})
-    os.chmod(target, (folder / CONFIG).stat().st_mode)  # safetensors may leave it readable by its owner alone
+    os.chmod(target, config_file.stat().st_mode)  # safetensors may leave it readable by its owner alone
 
 
 def _without_tensors(value: Any, key: str, tensors: dict[str, Tensor]) -> Any:

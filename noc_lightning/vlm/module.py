@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import torch
 
-from noc_lightning.core import DEFAULT_FINDER, SMALL_MODEL, InputError
+from noc_lightning.core import DEFAULT_FINDER, SMALL_MODEL, InputError, ModelError
 from noc_lightning.core.parts import Spec
 from noc_lightning.core.trace import Trace
 from noc_lightning.data.batch import Batch
@@ -18,6 +18,7 @@ from noc_lightning.data.records import EVALUATION, Split
 from noc_lightning.drafting.pretrained import PretrainedDrafter
 from noc_lightning.finding.findings import Finding
 from noc_lightning.names.object_name import ObjectName
+from noc_lightning.networks.hub import weights_digest
 from noc_lightning.networks.image_to_text.decoder import FAMILIES
 from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
 from noc_lightning.text.inflections import name_words
@@ -38,9 +39,11 @@ class VLMLearned(LearnedWords):
 
     Attributes:
         revision: The commit on the hub that the adapter belongs to; None for a folder.
+        weights: For a folder, a digest of its weights. Earlier releases noted none.
     """
 
     revision: str | None
+    weights: str | None = None
 
 
 class VLMModule(ObjectivesModule):
@@ -114,6 +117,7 @@ class VLMModule(ObjectivesModule):
                 **LearnedWords.fields_from(data, width=0, classes=None if has_detections else []),
                 caption_words=caption_words(data, earlier_words) if data.batch_sizes["train"] else earlier_words,
                 revision=earlier.revision if earlier else self._model(self.revision).commit,
+                weights=earlier.weights if earlier else self._weights(),
             )
         )
         if before:
@@ -122,6 +126,8 @@ class VLMModule(ObjectivesModule):
     def build(self, learned: VLMLearned) -> None:
         super().build(learned)
         if "writer" not in self._modules:  # a resumed run is built twice
+            if learned.weights and Path(self.pretrained).is_dir() and learned.weights != self._weights():
+                raise ModelError(f"{self.pretrained} has other weights than those that this adapter was tuned on.")
             self.writer = AdaptedWriter(self._model(learned.revision), self.group(Lora), self.word_model)
         self.writer.model.has_learned_captions = bool(learned.caption_words)
 
@@ -172,7 +178,12 @@ class VLMModule(ObjectivesModule):
     def write_adapter_config(self, folder: Path) -> None:
         config = self.group(Lora).config(self.writer.model.network)
         config.base_model_name_or_path, config.revision = str(self.pretrained), self.learned.revision
+        base = type(self.writer.model.network)  # AutoPeftModel has no task for it, and needs its class
+        config.auto_mapping = {"base_model_class": base.__name__, "parent_library": base.__module__}
         config.save_pretrained(folder)
+
+    def _weights(self) -> str | None:
+        return weights_digest(str(self.pretrained)) if Path(self.pretrained).is_dir() else None
 
     def _model(self, revision: str | None) -> PretrainedModel:
         model = PretrainedModel(str(self.pretrained), self.prompt, revision)

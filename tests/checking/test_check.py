@@ -12,7 +12,7 @@ import noc_lightning as noc
 from noc_lightning.checking.confidence import Evidence, name_confidence, sentence_confidence
 from noc_lightning.checking.evidence import Witnesses
 from noc_lightning.checking.settings import CHECK
-from noc_lightning.cli.caption_work import Work
+from noc_lightning.cli.worker import Worker
 from noc_lightning.core.errors import DownloadError
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.drafting.judges import ModelJudge
@@ -153,7 +153,7 @@ def test_a_cut_is_a_beginning_that_ends_on_a_noun(sentence):
 @pytest.fixture
 def checked(lightning, tmp_path, monkeypatch):
     """The command on two given captions, of which the second is false."""
-    monkeypatch.setattr(Work, "captioner", by_colour(Denies("", "cat")))
+    monkeypatch.setattr(Worker, "captioner", by_colour(Denies("", "cat")))
     for name in ("a.png", "b.png"):
         save(tmp_path / "photos" / name, photo(RED))
     captions = write(tmp_path / "captions.csv", "file,caption\na.png,A dog.\nb.png,A <b>big</b> dog and a cat.\n")

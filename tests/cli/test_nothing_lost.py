@@ -78,15 +78,15 @@ def test_a_run_that_captions_nothing_leaves_the_output_whole(caption, tmp_path, 
 
 
 def interrupt_after(batches, monkeypatch):
-    usual, calls = front_door.caption_photos, []
+    usual, calls = front_door.begin_captions, []
 
-    def caption_photos(*arguments):
+    def begin_captions(*arguments):
         calls.append(None)
         if len(calls) == batches + 1:
             raise KeyboardInterrupt
         return usual(*arguments)
 
-    monkeypatch.setattr(front_door, "caption_photos", caption_photos)
+    monkeypatch.setattr(front_door, "begin_captions", begin_captions)
 
 
 def test_a_later_page_spares_the_users_file_of_its_name(caption, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import noc_lightning as noc
 from noc_lightning.core.errors import DownloadError, ModelError
 from noc_lightning.core.parts import warn_of_idle_settings
 from noc_lightning.core.specs import build, without_inherited_defaults
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.hub import fetching
 from tests.helpers import ROOT, trainer, write
 
 

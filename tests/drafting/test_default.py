@@ -22,8 +22,8 @@ from tests.helpers import write
 
 @pytest.fixture
 def tiny_default(monkeypatch, captioners, tiny_adapter):
-    monkeypatch.setattr("noc_lightning.drafting.pretrained.DEFAULT_MODEL", str(captioners / "idefics3"))
-    monkeypatch.setattr("noc_lightning.drafting.pretrained.DEFAULT_ADAPTER", tiny_adapter)
+    monkeypatch.setattr("noc_lightning.drafting.local.DEFAULT_MODEL", str(captioners / "idefics3"))
+    monkeypatch.setattr("noc_lightning.drafting.local.DEFAULT_ADAPTER", tiny_adapter)
 
 
 @pytest.fixture

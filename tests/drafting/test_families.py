@@ -4,17 +4,21 @@ import json
 import shutil
 
 import pytest
+import safetensors.torch
 import torch
+from huggingface_hub.errors import GatedRepoError
 
 import noc_lightning as noc
 from noc_lightning.core.errors import ModelError
 from noc_lightning.decoding.scoring import token_scores
 from noc_lightning.decoding.search import Search
 from noc_lightning.drafting.pretrained import PretrainedDrafter
-from noc_lightning.networks.image_to_text.model import PretrainedModel
+from noc_lightning.networks.hub import fetching
+from noc_lightning.networks.image_to_text.model import CHAT_PROMPT, PretrainedModel
 from noc_lightning.photos.loading import load_photo
+from noc_lightning.photos.photo import Photo
 from tests.drafting.documented import documented_inputs
-from tests.helpers import write
+from tests.helpers import trainer, write
 from tests.tiny_models import CAPTIONERS
 
 every_family = pytest.mark.parametrize("family", CAPTIONERS)
@@ -62,7 +66,7 @@ def test_given_captions_score_as_in_one_forward_pass(captioners, photos):
         assert ours == pytest.approx(theirs.tolist(), abs=1e-4)
 
 
-@pytest.mark.parametrize("family", ["idefics3", "llava"])
+@pytest.mark.parametrize("family", ["idefics3", "llava", "pixtral", "qwen2_vl"])
 @torch.no_grad()
 def test_the_judge_scores_sentences_as_the_models_own_forward_pass_does(captioners, photos, family):
     """Where a sentence ends, any token that would end it counts."""
@@ -73,7 +77,10 @@ def test_the_judge_scores_sentences_as_the_models_own_forward_pass_does(captione
     endings = [token for token, text in enumerate(texts) if text in ("</s>", "\n", ".", "!", "?")]
     for caption, ours in zip(captions, drafter.token_scores(model.begin(photos), 1, captions), strict=True):
         tokens = torch.cat([given["input_ids"], torch.tensor([caption], dtype=torch.long)], dim=1)
-        scores = model.network(tokens, pixel_values=given["pixel_values"]).logits[0, -len(caption) - 1 :].log_softmax(1)
+        of_photo = {name: value for name, value in given.items() if name.startswith(("pixel_", "image_"))}
+        if "mm_token_type_ids" in given:
+            of_photo["mm_token_type_ids"] = (tokens == model.config.image_token_id).long()
+        scores = model.network(tokens, **of_photo).logits[0, -len(caption) - 1 :].log_softmax(1)
         theirs = [*scores[range(len(caption)), caption].tolist(), float(scores[-1, endings].logsumexp(0))]
         assert ours == pytest.approx(theirs, abs=1e-4)
 
@@ -129,3 +136,91 @@ def test_every_family_on_a_gpu(captioners, tiny, photos, family, dtype):
     captioner = noc.Captioner.from_pretrained(captioners / family, device="cuda", finder=str(tiny / "clip"))
     captioner.drafter.model.network.to(dtype)
     assert all("okapi" in result.text for result in captioner(photos, must_mention="okapi"))
+
+
+def changed(captioners, family, folder, change):
+    shutil.copytree(captioners / family, folder, dirs_exist_ok=True)
+    weights = safetensors.torch.load((folder / "model.safetensors").read_bytes())
+    change(weights, next(name for name in weights if name.endswith("down_proj.weight") or "output.dense.w" in name))
+    safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+def test_weights_that_the_files_lack_are_an_error(captioners, tmp_path):
+    with pytest.raises(ModelError, match="lack 1 of its weights"):
+        noc.Captioner.from_pretrained(changed(captioners, "llava", tmp_path, dict.pop))
+
+
+@pytest.mark.parametrize("family", ["idefics3", "qwen2_vl"])
+def test_scores_that_are_no_numbers_are_an_error_and_replace_no_sidecar(
+    lightning, captioners, photos, tmp_path, family
+):
+    photos[0].save(photo := tmp_path / "a.png")
+    lightning("caption", photo, "--model", captioners / family, "--sidecar=txt")
+    before = (tmp_path / "a.txt").read_text()
+    overflowing = changed(captioners, family, tmp_path / "model", lambda weights, name: weights[name].mul_(1e7))
+    assert lightning("caption", photo, "--model", overflowing, "--precision=16", "--sidecar=txt").refused("not numbers")
+    assert (tmp_path / "a.txt").read_text() == before
+
+
+@pytest.mark.parametrize("beam_size", [1, 3])
+def test_a_trained_captioner_that_has_diverged_is_an_error(p2c_run, photos, beam_size):
+    module = noc.P2CModule.load_from_checkpoint(p2c_run, beam_size=beam_size)
+    for weight in module.parameters():
+        weight.data.fill_(torch.nan)
+    with pytest.raises(ModelError, match="not numbers"):
+        noc.Captioner(module)(photos)
+
+
+def test_an_adapter_is_refused_on_a_base_that_has_changed(lightning, captioners, vlm_run, tmp_path):
+    checkpoint = torch.load(vlm_run / "checkpoints/last.ckpt")
+    other = changed(captioners, "idefics3", tmp_path / "base", lambda weights, name: weights[name].add_(1e-3))
+    checkpoint["noc_lightning"]["module"]["init_args"]["pretrained"] = str(other)
+    torch.save(checkpoint, tmp_path / "moved.ckpt")
+    with pytest.raises(ModelError, match="other weights"):
+        noc.Captioner.load(tmp_path / "moved.ckpt")
+
+
+def test_the_commit_of_any_hub_model_is_known(captioners, tmp_path, monkeypatch):
+    shutil.copytree(captioners / "llava", tmp_path / "models--someone--model/snapshots" / (commit := "a" * 40))
+    write(tmp_path / "models--someone--model/refs/main", commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert [PretrainedModel("someone/model", revision=name).commit for name in (None, "main")] == [commit] * 2
+
+
+def test_a_gated_model_says_what_to_do():
+    gated = GatedRepoError.__new__(GatedRepoError)
+    with pytest.raises(noc.InputError, match=r"Accept its terms.*hf auth login"), fetching("someone/model"):
+        raise OSError("You are trying to access a gated repo.") from gated
+
+
+def test_a_large_photo_gives_a_bounded_number_of_tokens(captioners, photos):
+    model = PretrainedModel(str(captioners / "qwen2_vl"))
+    model.processor.image_processor.size.longest_edge = 12_845_056  # as the real ones have it
+    assert model.begin([photos[0].resize((2048, 2048))]).tokens.shape[1] < 900
+
+
+@pytest.mark.parametrize("opening", ["<think>\n", "{{ '' if enable_thinking is false else '<think>' }}"])
+def test_no_caption_is_written_inside_a_thought(captioners, opening):
+    model = PretrainedModel(str(captioners / "llava"))
+    model.processor.chat_template += opening
+    prompt = model.processor.decode(model.prompt_tokens)
+    assert prompt.count("<think>") == prompt.count("</think>")
+
+
+@pytest.mark.parametrize("family", ["idefics3", "qwen2_vl"])
+@torch.no_grad()
+def test_a_prompt_gets_the_whole_answer_that_generate_gives(captioners, photos, family, monkeypatch):
+    monkeypatch.setattr("noc_lightning.drafting.whole_answers.whole_answer", lambda text, is_cut: text)
+    drafter = noc.Captioner.from_pretrained(captioners / family, prompt=CHAT_PROMPT).drafter
+    drafter.search, given = Search(60), documented_inputs(family, captioners, photos[:1])
+    theirs = drafter.model.network.generate(**given, max_new_tokens=60)[0, given["input_ids"].shape[1] :]
+    (draft,) = drafter.draft([Photo(photos[0])], [])
+    assert len(theirs) > 40 and draft.text == drafter.model.processor.decode(theirs, skip_special_tokens=True)
+    assert drafter._retold(Photo(photos[0]), "two dogs ") != draft.text
+
+
+def test_a_precision_that_cannot_train_is_one_error(demo, tmp_path):
+    with pytest.raises(noc.InputError, match="bf16-mixed"):
+        trainer(tmp_path, precision="bf16-true").fit(noc.VLMModule(), noc.DemoDataModule(demo))

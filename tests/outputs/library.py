@@ -11,8 +11,8 @@ from xml.sax.saxutils import escape
 from PIL import Image
 
 import noc_lightning as noc
-from noc_lightning.cli.caption_work import Work
 from noc_lightning.cli.main import main
+from noc_lightning.cli.worker import Worker
 from noc_lightning.finding.finder import Finder
 from noc_lightning.finding.object_finder import ObjectFinder
 from noc_lightning.finding.prepared import PreparedNames
@@ -46,7 +46,7 @@ def install_scribe(patch):
         return captioner
 
     patch.setattr(ObjectFinder, "prepare", prepare)
-    patch.setattr(Work, "captioner", property(load))
+    patch.setattr(Worker, "captioner", property(load))
     return scribe
 
 

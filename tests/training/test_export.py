@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -21,7 +22,7 @@ def test_an_export_captions_as_its_run_does(lightning, method, photos, demo, tmp
     run = request.getfixturevalue(f"{method}_run")
     assert lightning("export", "--ckpt_path", run / "checkpoints/best.ckpt", tmp_path / "shared").status == 0
     assert {path.suffix for path in (tmp_path / "shared").iterdir()} == {".json", ".safetensors", ".md"}
-    assert str(demo) not in (tmp_path / "shared/config.json").read_text()
+    assert all(str(demo) not in path.read_text() for path in tmp_path.glob("shared/*.json"))
     assert ModelCard.load(tmp_path / "shared/README.md").data.pipeline_tag == "image-to-text"
     ours, theirs = (noc.Captioner.load(source) for source in (tmp_path / "shared", run))
     assert [result.row() for result in ours(photos)] == [result.row() for result in theirs(photos)]
@@ -33,7 +34,7 @@ def test_an_export_captions_as_its_run_does(lightning, method, photos, demo, tmp
 
 @torch.no_grad()
 def test_an_adapter_loads_with_plain_peft(lightning, vlm_run, captioners, photos, tmp_path):
-    from peft import PeftModel
+    from peft import AutoPeftModel, PeftModel
     from transformers import AutoModelForImageTextToText
 
     assert lightning("export", "--ckpt_path", vlm_run, tmp_path).status == 0
@@ -43,9 +44,12 @@ def test_an_adapter_loads_with_plain_peft(lightning, vlm_run, captioners, photos
         read(tmp_path / "adapter_config.json")["base_model_name_or_path"]
     )
     assert not torch.allclose(base(**inputs).logits[:, -1].log_softmax(1), ours, atol=1e-3)
-    assert torch.allclose(
-        PeftModel.from_pretrained(base, tmp_path)(**inputs).logits[:, -1].log_softmax(1), ours, atol=1e-4
-    )
+    for load in (
+        partial(PeftModel.from_pretrained, base),
+        AutoPeftModel.from_pretrained,
+        AutoModelForImageTextToText.from_pretrained,
+    ):
+        assert torch.allclose(load(tmp_path)(**inputs).logits[:, -1].log_softmax(1), ours, atol=1e-4)
 
 
 def test_a_name_on_the_hub(lightning, crn_run, photos, tmp_path, monkeypatch):

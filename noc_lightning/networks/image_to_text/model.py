@@ -16,7 +16,8 @@ from noc_lightning.core.parts import Spec
 from noc_lightning.networks.attention import UnfusedAttention
 from noc_lightning.networks.devices import attention_for_any_shape
 from noc_lightning.networks.fingerprints import fingerprint
-from noc_lightning.networks.frozen import Frozen, cached_first, fetching
+from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import cached_first, commit_of, fetching, whole_network
 from noc_lightning.networks.image_to_text.adapter import add_adapter
 from noc_lightning.networks.image_to_text.decoder import FAMILIES, SharedPromptStepper
 from noc_lightning.networks.image_to_text.stepper import DecoderStepper
@@ -29,6 +30,7 @@ _TASK_PROMPTS = {"florence2": "<CAPTION>", "paligemma": "<image>caption en", "ko
 # Families in which text is the caption's first words, and no instruction.
 _CONTINUE_TEXT = ("blip", "git", "vision-encoder-decoder")
 _MOST_OBLONG = 16
+_LONGEST_SIDE = 768  # pixels. Some families make a token of every patch, and one batch would fill the memory.
 _PHOTOS_AT_ONCE_ON_CPU = 1  # the layers' outputs then stay in the processor's cache
 _DTYPES = {"32": torch.float32, "16": torch.float16, "bf16": torch.bfloat16}
 
@@ -112,7 +114,8 @@ class PretrainedModel(Frozen):
     @property
     def shares_prompt(self) -> bool:
         """Whether `decoder.py` can run its language model."""
-        return self.config.model_type in FAMILIES and self.is_chat
+        has_any_size = getattr(getattr(self.config, "vision_config", None), "model_type", None) == "pixtral"
+        return self.config.model_type in FAMILIES and self.is_chat and not has_any_size
 
     @property
     def instruction(self) -> str:
@@ -123,9 +126,11 @@ class PretrainedModel(Frozen):
     def needs_steering(self) -> bool:
         return self.is_chat and self.prompt is None and not self.has_learned_captions
 
-    @property
+    @cached_property
     def commit(self) -> str | None:
-        return self.revision or getattr(self.config, "_commit_hash", None)
+        return (
+            self.revision if re.fullmatch("[0-9a-f]{40}", self.revision or "") else commit_of(self.name, self.revision)
+        )
 
     @property
     def inference_dtype(self) -> torch.dtype:
@@ -141,7 +146,9 @@ class PretrainedModel(Frozen):
         from transformers import AutoModelForImageTextToText
 
         with fetching(self.name):
-            network = self._loaded(AutoModelForImageTextToText, config=self.config, dtype=self.inference_dtype)
+            network = whole_network(
+                AutoModelForImageTextToText, self.name, config=self.config, dtype=self.inference_dtype, **self._source
+            )
             if self.adapter:
                 add_adapter(network, self.adapter)
         return network
@@ -174,14 +181,27 @@ class PretrainedModel(Frozen):
         is_image = (tokens == self.network.config.image_token_id)[..., None]
         return embeddings.masked_scatter(is_image, torch.cat(list(images)).to(embeddings.dtype))
 
-    def begin(self, photos: Sequence[Image.Image]) -> PromptRead:
-        if self.shares_prompt:
-            dtype = str(self.network.dtype)
-            kept = self.remembered(photos, lambda new: [{"tokens": own} for own in self.image_tokens(new)], dtype)
-            images = [tensors["tokens"].to(self.device) for tensors in kept]
-            return SharedPromptStepper.begin(self.network, self.prompts(images))
+    def begin(self, photos: Sequence[Image.Image], hint: str = "") -> PromptRead:
+        """`hint` goes before a chat model's instruction."""
+        read = self._read_shared(photos) if self.shares_prompt and not hint else self._read_alone(photos, hint)
+        if read.next_scores is not None and read.next_scores.isnan().any():
+            advice = (
+                "Try --precision bf16 or 32." if self.network.dtype == torch.float16 else "Its weights may be damaged."
+            )
+            raise ModelError(f"{self.name} gives scores that are not numbers. {advice}")
+        return read
+
+    def _read_shared(self, photos: Sequence[Image.Image]) -> SharedPromptStepper:
+        dtype = str(self.network.dtype)
+        kept = self.remembered(photos, lambda new: [{"tokens": own} for own in self.image_tokens(new)], dtype)
+        return SharedPromptStepper.begin(self.network, self.prompts([own["tokens"].to(self.device) for own in kept]))
+
+    def _read_alone(self, photos: Sequence[Image.Image], hint: str) -> DecoderStepper:
+        pictures = [_not_a_sliver(photo).copy() for photo in photos]
+        for picture in pictures:
+            picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         try:
-            inputs = self._inputs([_not_a_sliver(photo) for photo in photos])
+            inputs = self._inputs(pictures, self._chat(hint) if hint and self.is_chat else self._prompt_text)
             return DecoderStepper.begin(self.network, inputs.to(self.device, self.network.dtype))
         except (TypeError, ValueError, AttributeError, KeyError) as error:
             raise ModelError(f"{self.name} is not supported: it cannot be run ({first_line(error)}).") from error
@@ -205,19 +225,21 @@ class PretrainedModel(Frozen):
         words = self.first_words
         return caption[len(words) :].lstrip() if caption.lower().startswith(words.lower()) else caption
 
-    def _loaded(self, auto_class: Any, **arguments: Any) -> Any:
-        arguments |= {"revision": self.revision, "trust_remote_code": self.trust_remote_code}
-        return cached_first(auto_class.from_pretrained, self.name, **arguments)
+    @property
+    def _source(self) -> dict[str, Any]:
+        return {"revision": self.revision, "trust_remote_code": self.trust_remote_code}
 
-    def _inputs(self, pictures: Sequence[Image.Image]) -> Any:
-        if (text := self._prompt_text) is None:
+    def _loaded(self, auto_class: Any) -> Any:
+        return cached_first(auto_class.from_pretrained, self.name, **self._source)
+
+    def _inputs(self, pictures: Sequence[Image.Image], text: str | None) -> Any:
+        if text is None:
             return self.processor(images=pictures, return_tensors="pt")
         # A chat template writes the opening marker itself.
         has_start = self.is_chat and text.startswith(self.processor.tokenizer.bos_token or "\0")
         images, texts = [[picture] for picture in pictures] if self.is_chat else pictures, [text] * len(pictures)
-        inputs = self.processor(
-            images=images, text=texts, padding=True, add_special_tokens=not has_start, return_tensors="pt"
-        )
+        markers = {"add_special_tokens": False} if has_start else {}
+        inputs = self.processor(images=images, text=texts, padding=True, return_tensors="pt", **markers)
         if self.config.model_type == "git":  # its closing marker would end the caption
             inputs.update({name: inputs[name][:, :-1] for name in ("input_ids", "attention_mask")})
             inputs.pop("token_type_ids", None)
@@ -226,7 +248,7 @@ class PretrainedModel(Frozen):
     @cached_property
     def prompt_tokens(self) -> list[int]:
         """In the families that share a prompt, every photo has the same number of tokens."""
-        return self._inputs([Image.new("RGB", (64, 64))])["input_ids"][0].tolist()
+        return self._inputs([Image.new("RGB", (64, 64))], self._prompt_text)["input_ids"][0].tolist()
 
     @cached_property
     def _prompt_text(self) -> str | None:
@@ -234,8 +256,16 @@ class PretrainedModel(Frozen):
             if self.prompt and isinstance(self.processor, _Halves):
                 raise InputError(f"{self.name} takes no prompt.")
             return self.prompt or _TASK_PROMPTS.get(self.config.model_type)
-        content = [{"type": "image"}, {"type": "text", "text": self._as_plain_text(self.instruction)}]
-        return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        return self._chat()
+
+    def _chat(self, hint: str = "") -> str:
+        """A thinking model's template may open a thought whatever it is told. That is closed at once."""
+        content = [{"type": "image"}, {"type": "text", "text": self._as_plain_text(hint + self.instruction)}]
+        may_think = {"enable_thinking": False} if "enable_thinking" in str(self.processor.chat_template) else {}
+        text = self.processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True, **may_think
+        )
+        return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
     def _as_plain_text(self, text: str) -> str:
         """A space in each of the model's markers, such as `<image>`, keeps a user's words from being taken for one."""

@@ -76,6 +76,14 @@ class Tokens:
         text = self.tokenizer.decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return re.sub(r" ([-']) | ([.,])", lambda mark: mark[1] or mark[2], text).strip()
 
+    def for_whole_answers(self, size: int, device: torch.device) -> tuple[Alphabet, Marks]:
+        """Only the model's own end tokens close these, and they may have line ends and markup."""
+        (alphabet, marks), ends = self.marks(size, device), torch.tensor(sorted(self.ends), device=device)
+        never = torch.zeros_like(alphabet.banned)
+        return Alphabet(alphabet.start, alphabet.end, never, never), marks._replace(
+            closing=ends, is_stop=never[: len(ends)]
+        )
+
     @torch.inference_mode(False)  # validation may be the first to ask, and training uses them too
     def _marks(self, size: int, device: torch.device) -> tuple[Alphabet, Marks]:
         """For an output layer of this size, which may be larger than the tokenizer's vocabulary."""

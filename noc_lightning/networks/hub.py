@@ -1,0 +1,127 @@
+"""Loading from the hub or a folder: from the cache first, whole or not at all, and with one message if it fails."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.error import URLError
+
+import torch
+
+from noc_lightning.core import DownloadError, InputError, ModelError, a_few, first_line
+
+_SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
+
+
+@contextmanager
+def fetching(name: object) -> Iterator[None]:
+    """Load a model quietly, and turn a failure into one message."""
+    try:
+        with _quiet_transformers():
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # the hubs' clients share no base class of errors
+        if any(type(cause).__name__ == "GatedRepoError" for cause in (error, error.__cause__)):
+            advice = "Accept its terms on its page on the hub, and log in with `hf auth login`."
+            raise DownloadError(f"The model {name} is gated. {advice}") from error
+        if not _is_failed_download(error):
+            raise ModelError(f"Cannot load the model {name} ({first_line(error)}).") from error
+        raise DownloadError(
+            f"Cannot download the model {name} ({first_line(error)}). Check the name and the network, give a local "
+            "folder, or run this once where there is network access and copy the caches."
+        ) from error
+
+
+def _is_failed_download(error: BaseException | None) -> bool:
+    """Libraries wrap a client's error in their own, so the whole chain of causes is searched."""
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+    failures = (HfHubHTTPError, LocalEntryNotFoundError, URLError, HTTPException, ConnectionError, TimeoutError)
+    while error is not None:
+        if isinstance(error, failures) or type(error).__module__.startswith(("httpx", "httpcore")):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Its load reports list unused heads and token ids, which no user of this library can act on."""
+    if "transformers" not in sys.modules:
+        yield
+        return
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def from_hub(auto_class: str, name: str) -> Any:
+    """What one of transformers' `Auto...` classes loads, in single precision, and with none of the model's own code."""
+    import transformers
+
+    with fetching(name):
+        kind = getattr(transformers, auto_class)
+        if auto_class.startswith("AutoModel"):
+            return whole_network(kind, name, trust_remote_code=False, dtype=torch.float32)
+        return cached_first(kind.from_pretrained, name, trust_remote_code=False)
+
+
+def cached_first(load: Callable[..., Any], name: str, **arguments: Any) -> Any:
+    """The hub is asked only for what its cache lacks. So a model stays as it was, and loads at once with no network.
+
+    Args:
+        load: A `from_pretrained`, or its like.
+    """
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    if not os.path.exists(name):
+        with suppress(Exception):  # what is missing shows in many ways
+            return load(name, local_files_only=True, **arguments)
+        with suppress(HfHubHTTPError, HFValidationError):  # one try, where a download would go on trying for minutes
+            get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    return load(name, **arguments)
+
+
+def whole_network(auto_class: Any, name: str, **arguments: Any) -> Any:
+    """transformers leaves at random whatever weights the files lack."""
+    network, report = cached_first(auto_class.from_pretrained, name, output_loading_info=True, **arguments)
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
+        raise ModelError(f"The files of {name} lack {len(missing):,} of its weights: {a_few(missing)} Copy it again.")
+    return network
+
+
+def commit_of(name: str, revision: str | None) -> str | None:
+    """The commit that a branch or a tag stands for here. None for a folder."""
+    from huggingface_hub import hf_hub_download
+
+    if os.path.isdir(name):
+        return None
+    with fetching(name):
+        return Path(cached_first(partial(hf_hub_download, filename="config.json"), name, revision=revision)).parent.name
+
+
+def weights_digest(folder: str) -> str:
+    """Of evenly spread samples of its weights' files, which tell one training from another at little cost."""
+    digest = hashlib.sha256()
+    for path in sorted(path for path in Path(folder).iterdir() if path.suffix in (".safetensors", ".bin")):
+        with path.open("rb") as file:
+            for start in range(0, size := path.stat().st_size, max(size // _SAMPLES, _SAMPLE_BYTES)):
+                file.seek(start)
+                digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
