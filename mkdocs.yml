@@ -30,7 +30,7 @@ markdown_extensions: [tables, pymdownx.superfences, {toc: {permalink: true, toc_
 validation: {anchors: warn}
 nav:
   - Start: index.md
-  - Caption: [captioning.md, checking.md, own-objects.md, outputs.md, pretrained.md]
-  - Train: [own-data.md, tuning.md, training.md, data.md, extending.md]
+  - Caption: [captioning.md, checking.md, own-objects.md, outputs.md, pretrained.md, models.md]
+  - Train: [own-data.md, tuning.md, training.md, data.md, extending.md, smoke-tests.md]
   - Research: [crn.md, p2c.md, comparing.md, scores.md, results.md, performance.md]
   - Look up: [api.md, files.md, glossary.md, development.md, changelog.md]

@@ -96,6 +96,12 @@ def record(tmp_path_factory, monkeypatch):
     return folder / "record.sqlite"
 
 
+@pytest.fixture(autouse=True)
+def no_plots_of_fits(monkeypatch):
+    """Each takes a second. The runs that the tests share are made before this, and have theirs."""
+    monkeypatch.setattr("noc_lightning.outputs.plots.plot_metrics", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def captioners(once):
     """Folders of tiny random image-to-text models, one for each of `tiny_models.CAPTIONERS`."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from noc_lightning.core import FormatError, InputError, a_few, say, warn
-from noc_lightning.data.formats.coco import read_captions, read_instances
+from noc_lightning.data.formats.coco import CocoPhoto, Instances, read_captions, read_instances
 from noc_lightning.data.formats.results import read_results
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.bootstrap import interval, p_value, resample
@@ -18,7 +18,7 @@ from noc_lightning.names.reading import read_names
 
 def score_files(options: argparse.Namespace) -> None:
     instances = read_instances(options.instances) if options.instances else None
-    systems = _samples(options, instances.labels if instances else {})
+    systems = _samples(options, instances)
     corpus = None
     if options.document_frequencies:
         corpus = [photo.captions for photo in read_captions(options.document_frequencies).values() if photo.captions]
@@ -27,6 +27,9 @@ def score_files(options: argparse.Namespace) -> None:
     objects = [item.name.lower() for item in read_names(options.novel_objects)]
     classes = list(instances.classes.values()) if instances else []
     suite = Suite(objects, options.f1_rule, classes, not options.no_java, corpus, options.corenlp, options.time_limit)
+    if not options.references:
+        suite.drop_those_of_references()
+        say("With no references, only a box makes an object present. So CHAIR is higher than with them.")
     suite.drop_unavailable()
     measured = [suite.measure(samples) for samples in systems]
     draws = options.resamples if options.intervals or not options.json or len(systems) > 1 else 0
@@ -39,14 +42,18 @@ def score_files(options: argparse.Namespace) -> None:
         print(f"Scores x 100, with 95% intervals from {draws:,} resamples of the photos.\n{suite.signature}")
 
 
-def _samples(options: argparse.Namespace, labels: dict[str, list[str]]) -> list[list[Sample]]:
-    photos = {key: photo for key, photo in read_captions(options.references).items() if photo.captions}
+def _samples(options: argparse.Namespace, instances: Instances | None) -> list[list[Sample]]:
+    labels = instances.labels if instances else {}
+    if options.references:
+        photos = {key: photo for key, photo in read_captions(options.references).items() if photo.captions}
+        lacking = f"{options.references} has no references"
+    else:
+        photos = {key: CocoPhoto(key) for key in labels} | (instances.photos if instances else {})
+        lacking = f"{options.instances} has no entry"
     systems = [read_results(path, photos) for path in options.results]
     for path, results in zip(options.results, systems, strict=True):
         if unknown := [key for key in results if key not in photos]:
-            raise FormatError(
-                path, f"{options.references} has no references for {len(unknown):,} of its photos: id {a_few(unknown)}"
-            )
+            raise FormatError(path, f"{lacking} for {len(unknown):,} of its photos: id {a_few(unknown)}")
     keys = [key for key in photos if all(key in results for results in systems)]
     if not keys:
         raise InputError(f"{' and '.join(map(str, options.results))} have no photo in common.")

@@ -106,6 +106,9 @@ class Suite:
         ]
         return self._try_each(metrics, lambda metric: metric.statistics(corpus).astype(np.float64))
 
+    def drop_those_of_references(self) -> None:
+        self.metrics = [one for one in self.metrics if isinstance(one, ObjectPrecisionRecall | Chair | Degeneracy)]
+
     def drop_unavailable(self) -> None:
         """Say now, before any work, which metrics cannot be computed here."""
         self._try_each(self.metrics, lambda metric: metric.check_available())

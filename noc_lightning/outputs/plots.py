@@ -1,5 +1,7 @@
-"""Analyses and calibrations as plots."""
+"""Analyses, calibrations and the course of a fit as plots."""
 
+import csv
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
@@ -11,6 +13,7 @@ from noc_lightning.files.outputs import first_bytes
 from noc_lightning.finding.calibration import Calibration
 
 _MOST_PLOTTED_NAMES = 60
+_PLOTTED_SCORES = ("val/loss", "val/CIDEr", "val/Bleu_4", "val/F1", "val/CHAIRs", "val/Repeats")
 _SOFTWARE = "noc-lightning"
 
 
@@ -61,6 +64,28 @@ def plot_calibration(calibration: Calibration, thresholds: Mapping[str, float], 
     axes.grid(axis="y", alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    _save(figure, path)
+
+
+def plot_metrics(table: Path, path: Path) -> None:
+    """A panel for each loss, each reward and each headline score of Lightning's `metrics.csv`."""
+    series: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for row in csv.DictReader(table.read_text(encoding="utf-8").splitlines()):
+        for name, value in row.items():
+            if value and (name.startswith("train/") or name in _PLOTTED_SCORES):
+                series[name].append((float(row["step"]), float(value)))
+    if not series:
+        return
+    columns = min(len(series), 4)
+    rows = -(-len(series) // columns)
+    figure = Figure((3.2 * columns, 2.6 * rows), layout="constrained")
+    for number, (name, points) in enumerate(sorted(series.items()), 1):
+        (steps, values), is_score = zip(*points, strict=True), name in _PLOTTED_SCORES[1:]
+        axes = figure.add_subplot(rows, columns, number, xlabel="step")
+        colour, marker = "#d1495b" if name.startswith("val/") else "#2f6fde", "o" if len(points) < 30 else ""
+        axes.plot(steps, [100 * value if is_score else value for value in values], color=colour, marker=marker, ms=3)
+        axes.set_title(f"{name} x 100" if is_score else name, size=10, parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
     _save(figure, path)
 
 

@@ -1,10 +1,12 @@
 """A LightningModule that its checkpoint describes in full."""
 
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule
+from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from noc_lightning import __version__
@@ -14,6 +16,7 @@ from noc_lightning.core.ranks import wait_for_all
 from noc_lightning.core.specs import build, find_class, foreign_classes, without_inherited_defaults
 from noc_lightning.data.features import PhotoNeeds
 from noc_lightning.data.module import CaptionDataModule
+from noc_lightning.files.outputs import may_replace
 from noc_lightning.files.text import PathLike
 from noc_lightning.networks.devices import usable_device
 from noc_lightning.training.checkpoint import (
@@ -109,6 +112,10 @@ class StoredModule(LightningModule, Part):
         return []
 
     def setup(self, stage: str) -> None:
+        if self.trainer.precision not in ("32-true", "bf16-mixed", "16-mixed"):
+            raise InputError(
+                f"The trainer's precision must be 32-true, bf16-mixed or 16-mixed, not {self.trainer.precision}."
+            )
         strategy = self.trainer.strategy
         if type(strategy.checkpoint_io) is TorchCheckpointIO:
             strategy.checkpoint_io = AtomicCheckpointIO()
@@ -146,6 +153,16 @@ class StoredModule(LightningModule, Part):
         epochs = self.current_epoch + batch_idx / self.trainer.num_training_batches
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * self.epoch_decay**epochs
+
+    def on_fit_end(self) -> None:
+        from noc_lightning.outputs.plots import is_our_plot, plot_metrics
+
+        for logger in self.loggers if self.trainer.is_global_zero else ():
+            if isinstance(logger, CSVLogger):
+                logger.save()
+                table, plot = Path(logger.log_dir, "metrics.csv"), Path(logger.log_dir, "metrics.png")
+                if table.exists() and may_replace(plot, is_our_plot):
+                    plot_metrics(table, plot)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[ENTRY] = {

@@ -190,3 +190,9 @@ def test_a_part_of_another_class_starts_afresh(change, tmp_path):
 def test_a_part_of_the_same_class_keeps_its_settings():
     flags = [f"--config={EXPERIMENTS}/crn/coco_small.yaml", "--data.encoder=TimmEncoder"]
     assert ParsingOnly("fit", flags).config.data.init_args.encoder.init_args.size == 256
+
+
+def test_a_fit_leaves_a_plot_beside_its_metrics(vlm_run):
+    (table,) = vlm_run.glob("logs/*/metrics.csv")
+    plot = Image.open(table.with_suffix(".png"))
+    assert {(0x2F, 0x6F, 0xDE), (0xD1, 0x49, 0x5B)} & {colour for _, colour in plot.convert("RGB").getcolors(10**6)}

@@ -102,3 +102,16 @@ def test_any_number_of_files_are_each_tested_against_the_first(score, tmp_path):
     assert first["p_value"] is None and same["scores"] == first["scores"] and same["p_value"]["entire"]["CIDEr"] == 1
     assert better["file"] == str(others[1]) and better["scores"]["entire"]["CIDEr"] > first["scores"]["entire"]["CIDEr"]
     assert "difference 3" in score(RESULTS, *others).out
+
+
+def test_instances_alone_give_the_object_scores(lightning, tmp_path):
+    categories = [{"id": 1, "name": "dog"}, {"id": 2, "name": "cat"}]
+    boxes = [{"image_id": number, "category_id": 1} for number in (1, 2)]
+    instances = write(tmp_path / "boxes.json", {"categories": categories, "annotations": boxes})
+    results = [{"image_id": 1, "caption": "a puppy and a cat"}, {"image_id": 2, "caption": "a dog"}]
+    call = ["score", write(tmp_path / "results.json", results)]
+    scores = json.loads(lightning(*call, "--instances", instances, "--json").out)["entire"]
+    assert [scores[name] for name in ("CHAIRs", "Object_precision", "Object_recall")] == pytest.approx(
+        [1 / 2, 2 / 3, 1]
+    )
+    assert "CIDEr" not in scores and lightning(*call).refused("--references", "--instances")

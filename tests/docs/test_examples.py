@@ -44,7 +44,7 @@ def pages_with(language):
 def home(tmp_path, monkeypatch, demo, tiny, captioners, crn_run, p2c_run, vlm_run, tiny_adapter):
     """A folder with every file that the examples speak of."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("noc_lightning.drafting.pretrained.DEFAULT_ADAPTER", tiny_adapter)
+    monkeypatch.setattr("noc_lightning.drafting.local.DEFAULT_ADAPTER", tiny_adapter)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "my_parts", raising=False)
     links = {DEFAULT_MODEL: captioners / "idefics3", DEFAULT_FINDER: tiny / "clip", DEFAULT_DETECTOR: tiny / "detr"}
@@ -118,3 +118,11 @@ def test_every_flag_that_the_manuals_name_for_captioning_exists(lightning, capsy
     known = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
     tables = (text.partition("## The papers'")[0] for page, text in PAGES.items() if page.endswith("/captioning.md"))
     assert set(re.findall(r"--[a-z][\w-]+", "".join(tables))) <= known
+
+
+@pytest.mark.parametrize("name", ["crn", "p2c", "vlm"])
+def test_the_smoke_test_passes_with_no_download(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    exec(blocks("today/smoke-tests.md", "python")[0], known := {})
+    known["test_one_batch_trains"](name, tmp_path)

@@ -10,6 +10,7 @@ from noc_lightning.core import FormatError, say
 from noc_lightning.data.demo.detector import DemoDetector
 from noc_lightning.data.demo.generator import generate
 from noc_lightning.data.demo.tiny_bert import write_tiny_bert
+from noc_lightning.data.demo.tiny_captioner import write_tiny_captioner
 from noc_lightning.data.demo.world import HELD_OUT
 from noc_lightning.data.formats.coco import read_captions
 from noc_lightning.data.held_out_coco import HeldOutCOCODataModule
@@ -46,6 +47,17 @@ class DemoDataModule(HeldOutCOCODataModule):
         held_out = list(HELD_OUT) if held_out is None else held_out
         super().__init__(root, held_out, encoder=encoder, detector=detector or DemoDetector(), **kwargs)
         self.size = size
+
+    def tiny_captioner(self) -> Path:
+        """The folder of a tiny model with random weights, for `VLMModule`'s `pretrained`. It is written once."""
+        self.prepare_data()
+        with FileLock(self.root.parent / f".{self.root.name}.lock"):
+            if not (folder := self.root / "tiny-captioner").exists():
+                with replacing(folder) as draft:
+                    write_tiny_captioner(
+                        draft, chain.from_iterable(record.captions for record in self.records("train"))
+                    )
+        return folder
 
     def prepare_data(self) -> None:
         if self._has_own_splits:

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from noc_lightning.data.demo.generator import VECTOR_WIDTH, word_vectors
-from noc_lightning.networks.frozen import fetching
+from noc_lightning.networks.hub import fetching
 
 _MARKERS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "."]
 _SPELLING = "abcdefghijklmnopqrstuvwxyz0123456789"
