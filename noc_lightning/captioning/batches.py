@@ -4,11 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from math import ceil
 from typing import TypeVar
 
-from noc_lightning.core import InputError, progress
+from noc_lightning.core import InputError, ServerError, progress
 from noc_lightning.core.ahead import batches_ahead
 from noc_lightning.photos.detections import GivenDetections
 from noc_lightning.photos.loading import PhotoLike, full_size, load_photo
@@ -54,6 +54,8 @@ def run_batches(
 ) -> Generator[list[Done | InputError], None, None]:
     """Each batch's outcomes, in the jobs' order. The next batch is decoded meanwhile.
 
+    If a server fails, no further batch is begun. What has arrived is still finished, and then the failure is raised.
+
     Args:
         begin: Begins the work on a batch, and returns what finishes it.
         return_errors: A photo that fails gets its error in place of its result. Otherwise that is raised.
@@ -69,20 +71,25 @@ def run_batches(
             raise
 
     def begun() -> Iterator[tuple[list[list[Photo] | InputError], Callable[[], Sequence[Done | InputError]]]]:
-        for batch in batches_ahead(load, range(len(jobs)), batch_size):
+        for batch in takewhile(lambda _: not faults, batches_ahead(load, range(len(jobs)), batch_size)):
             photos = [photo for loaded in batch.values() if isinstance(loaded, list) for photo in loaded]
             yield list(batch.values()), begin(photos) if photos else tuple
 
+    faults: list[ServerError] = []
     with progress(len(jobs), unit="photo", shown=show_progress) as bar:
         for batch, finish in _held_back(begun(), ceil(photos_ahead / batch_size)):
             done, outcomes = iter(finish()), list[Done | InputError]()
             for loaded in batch:
                 outcomes += [loaded] if isinstance(loaded, InputError) else islice(done, len(loaded))
+            faults += [outcome for outcome in outcomes if isinstance(outcome, ServerError)]
+            outcomes = [outcome for outcome in outcomes if not isinstance(outcome, ServerError)]
             for outcome in outcomes:
                 if isinstance(outcome, InputError) and not return_errors:
                     raise outcome
             yield outcomes
             bar.update(len(batch))
+    if faults:
+        raise faults[0]
 
 
 def _held_back(items: Iterator[Item], count: int) -> Iterator[Item]:

@@ -24,6 +24,7 @@ from noc_lightning.files.text import as_text
 from noc_lightning.finding.findings import Finding
 from noc_lightning.names.example_photos import load_example
 from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.loading import as_jpeg
 
 _PHOTO_SIDE, _EXAMPLE_SIDE = 480, 160
 _MOST_BOXES = 6
@@ -101,11 +102,7 @@ class Card:
 
 
 def thumbnail(photo: Image.Image, side: int = _PHOTO_SIDE) -> bytes:
-    """A small JPEG, with none of the photo's metadata."""
-    small, content = photo.copy(), io.BytesIO()
-    small.thumbnail((side, side))
-    small.save(content, "JPEG", quality=85)
-    return content.getvalue()
+    return as_jpeg(photo, side)
 
 
 @cache

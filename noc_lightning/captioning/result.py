@@ -16,10 +16,9 @@ from noc_lightning.finding.findings import Finding, Found
 from noc_lightning.finding.prepared import PreparedNames
 from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.photos.detections import Detections
+from noc_lightning.photos.loading import small_copy
 from noc_lightning.photos.photo import Photo
 from noc_lightning.revision.placements import PlacementTrace
-
-_KEPT_PHOTO_SIDE = 512
 
 
 @dataclass(repr=False)
@@ -47,10 +46,10 @@ class Result(Caption):
             asked = [name for name in caption.objects if name in demanded or name_key(name) in names.by_name]
             caption.objects = {name: caption.objects[name] for name in asked}
             caption.novel = [item for item in caption.novel if item.name in asked]
-        small = photo.image.copy()
-        small.thumbnail((_KEPT_PHOTO_SIDE, _KEPT_PHOTO_SIDE))
         findings = _with_held_back(found, revised)
-        return cls(**vars(caption), photo=small, file=photo.file, findings=findings, **checked._asdict())
+        return cls(
+            **vars(caption), photo=small_copy(photo.image), file=photo.file, findings=findings, **checked._asdict()
+        )
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Result":

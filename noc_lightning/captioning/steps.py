@@ -10,7 +10,7 @@ import torch
 from noc_lightning.captioning.result import Result
 from noc_lightning.checking.checker import call_witnesses, check
 from noc_lightning.checking.other_drafts import naming_most, truest
-from noc_lightning.core import InputError, PhotoError
+from noc_lightning.core import InputError, PhotoError, ServerError
 from noc_lightning.drafting.drafter import Coming, Draft, Drafter
 from noc_lightning.drafting.styles import Style
 from noc_lightning.finding.findings import Found
@@ -67,11 +67,11 @@ def finish_captions(
     return [next(results) if isinstance(draft, Draft) else draft for draft in arrived]
 
 
-def _arrived(drafter: Drafter, written: str | Draft | Coming, photo: Photo) -> Draft | PhotoError:
+def _arrived(drafter: Drafter, written: str | Draft | Coming, photo: Photo) -> Draft | InputError:
     """A drafter may give plain text."""
     try:
         draft = written() if callable(written) else written
-    except PhotoError as error:
+    except (PhotoError, ServerError) as error:
         return error
     return _unless_blank(Draft(draft, drafter.judge(photo)) if isinstance(draft, str) else draft, photo)
 

@@ -75,7 +75,7 @@ class Work:
         if not left:
             return
 
-        self.worker.has_new_photos = not all(map(self.record.pixels, left.values()))
+        self.worker.has_new_photos = not all(self.record.pixels(entry.content) for entry in left.values())
         taught = self.team.prepare(self.worker, [self.jobs[entry] for entry in left.values()])
         say_what_was_taught(taught)
         with self.record.turn():

@@ -52,6 +52,10 @@ class Processes(Team):
                 if isinstance(batch, Exception):
                     raise batch
                 yield batch
+            yield from own  # each process may still have a server's failure to tell
+        for rank in set(self._turns) - {0}:
+            if isinstance(last := _receive(rank), Exception):
+                raise last
 
 
 def launch(options: argparse.Namespace, lead: Lead) -> int:
@@ -105,6 +109,7 @@ def _follow(device: str) -> None:
             with tidy_output():
                 for batch in worker.batches(jobs):
                     _send(batch, 0)
+            _send(None, 0)
         except (InputError, OSError) as error:
             _send(error, 0)
 

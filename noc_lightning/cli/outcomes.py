@@ -71,6 +71,7 @@ def tidy_output() -> Iterator[None]:
 
     logger = logging.getLogger("pytorch_lightning.utilities.rank_zero")
     logger.addFilter(is_news)
+    logging.getLogger("exiv2").setLevel(logging.CRITICAL)  # it remarks on every maker's odd EXIF
     with warnings.catch_warnings():
         for pattern in _NOISE:
             warnings.filterwarnings("ignore", f"(?s){pattern}")

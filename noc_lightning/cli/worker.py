@@ -112,5 +112,5 @@ def _done(results: list["Result"]) -> Done:
     assert file is not None and photo is not None
     rows = [{key: value for key, value in result.row().items() if key != "file"} for result in results]
     return Done(
-        file, Captions(rows, [vars(result.card()) for result in results], pixel_digest(photo)[:16]), thumbnail(photo)
+        file, Captions(rows, [vars(result.card()) for result in results], pixel_digest(photo)), thumbnail(photo)
     )

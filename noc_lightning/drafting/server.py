@@ -1,9 +1,8 @@
 """A model behind an OpenAI-compatible server as a drafter. It is told the names that were found."""
 
 import base64
-import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 
@@ -15,7 +14,7 @@ from noc_lightning.drafting.server_client import NoCaption, ServerClient
 from noc_lightning.drafting.styles import INSTRUCTIONS, Style, hint_for
 from noc_lightning.files.memory import Memory
 from noc_lightning.finding.findings import Found
-from noc_lightning.photos.loading import pixel_digest
+from noc_lightning.photos.loading import as_jpeg, pixel_digest
 from noc_lightning.photos.photo import Photo
 from noc_lightning.text.prose import is_foreign
 from noc_lightning.text.tidying import first_sentence
@@ -43,22 +42,18 @@ class ServerDrafter(Drafter):
     def draft(self, photos: Sequence[Photo], found: Sequence[Found]) -> list[Coming]:
         coming: list[Coming] = []
         for photo, own in zip(photos, found, strict=True):
-            future: Future[Draft] = Future()
-            # A daemon, so that Ctrl-C does not wait for the server.
-            threading.Thread(target=partial(self._fulfil, future, photo, hint_for(own.to_name)), daemon=True).start()
-            coming.append(future.result)
+            answer = _in_the_background(partial(self._answer, photo.image, hint_for(own.to_name) + self.instruction))
+            coming.append(partial(self._draft_of, photo, answer))
         return coming
 
-    def _fulfil(self, future: Future[Draft], photo: Photo, hint: str) -> None:
+    def _draft_of(self, photo: Photo, coming: Future[str]) -> Draft:
         try:
-            answer = self._answer(photo.image, hint + self.instruction)
-            foreign = is_foreign(answer)
-            text = first_sentence(answer) if self._is_one_sentence and not foreign else answer
-            future.set_result(Draft(text, is_foreign=foreign, is_final=True))
+            answer = coming.result()
         except NoCaption as cause:
-            future.set_exception(PhotoError(photo.file or "A photo", str(cause)))
-        except Exception as error:
-            future.set_exception(error)
+            raise PhotoError(photo.file or "A photo", str(cause)) from None
+        if is_foreign(answer):
+            return Draft(answer, is_foreign=True, is_final=True)
+        return Draft((self._is_one_sentence and first_sentence(answer)) or answer, is_final=True)
 
     def _answer(self, image: Image.Image, instruction: str) -> str:
         key = self.client.address, self.client.model, instruction, pixel_digest(image)
@@ -70,10 +65,20 @@ class ServerDrafter(Drafter):
         return answer
 
 
+def _in_the_background(work: Callable[[], str]) -> Future[str]:
+    """In a daemon thread. A pool's threads would make Ctrl-C wait for the server."""
+    future: Future[str] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
 def _as_data_url(image: Image.Image) -> str:
-    """Pixels alone: no place, date or camera."""
-    small, content = image.copy(), io.BytesIO()
-    small.info = {}
-    small.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    small.save(content, "JPEG", quality=90)
-    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
+    """A loaded photo has pixels alone: no place, date or camera."""
+    return f"data:image/jpeg;base64,{base64.b64encode(as_jpeg(image, _LONGEST_SIDE)).decode()}"

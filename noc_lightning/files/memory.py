@@ -27,6 +27,7 @@ class Memory:
 
     def __init__(self, is_read: bool = True) -> None:
         self.folder, self.is_read = cache_folder() / "photos" / f"v{VERSION}", is_read
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it has small copies of private photos
         self._written: set[Path] = set()
 
     def get(self, key: object) -> bytes | None:
@@ -52,7 +53,6 @@ class Memory:
     @cached_property
     def _room(self) -> int:
         """For this run's large values. The oldest make way for it, but a run never drops its own."""
-        self.folder.mkdir(parents=True, exist_ok=True)
         large = []
         for file in self.folder.glob("*/[!.]*"):
             with suppress(OSError):  # another run may be clearing up too

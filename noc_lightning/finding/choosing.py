@@ -21,7 +21,8 @@ def choose(candidates: Sequence[Finding], most_named: int, are_rivals: AreRivals
         if not any(other.name == finding.name or _is_same_thing(finding, other, are_rivals) for other in chosen):
             chosen.append(_located(finding, ranked))
     taught = [finding for finding in chosen if finding.object.examples]
-    named = [finding for finding in chosen if not finding.object.examples]
+    dropped = [finding for finding in ranked if all(finding.name != other.name for other in chosen)]
+    named = [_unless_contested(finding, dropped, are_rivals) for finding in chosen if not finding.object.examples]
     return taught + named[:most_named]
 
 
@@ -82,6 +83,19 @@ def _is_same_thing(finding: Finding, other: Finding, are_rivals: AreRivals) -> b
         return False
     first, second = finding.object.common_noun, other.object.common_noun
     return bool(finding.object.stands_for and first == second) or are_rivals(first, second)
+
+
+def _unless_contested(finding: Finding, dropped: Sequence[Finding], are_rivals: AreRivals) -> Finding:
+    """If two views of one thing see two breeds about equally well, neither is named."""
+    for other in dropped if finding.object.stands_for and not finding.tied else ():
+        is_close = other.score >= FINDING.contest_share * finding.score and other.view is not None
+        if (
+            is_close
+            and other.object.stands_for == finding.object.stands_for
+            and _is_same_thing(finding, other, are_rivals)
+        ):
+            return replace(finding, tied=[finding.object, other.object])
+    return finding
 
 
 def _located(finding: Finding, ranked: Sequence[Finding]) -> Finding:

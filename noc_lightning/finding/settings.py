@@ -35,6 +35,7 @@ class FindingSettings:
     same_box_iou: float = 0.5
     inside: float = 0.8  # of the smaller box
     rival_similarity: float = 0.25
+    contest_share: float = 0.8  # of a name's score, from which another view's name ties with it
     unsure_share: float = 0.5  # of a name's threshold
     least_located_area: float = 0.1
     most_located_area: float = 0.7  # of a box beside which there is a rest of the photo

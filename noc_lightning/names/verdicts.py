@@ -8,7 +8,7 @@ from pathlib import Path
 
 from noc_lightning.files.atomic import replacing
 from noc_lightning.names.object_name import ObjectName, name_key
-from noc_lightning.photos.loading import load_photo
+from noc_lightning.photos.loading import load_photo, small_copy
 
 _FILE = re.compile(r"checked-([0-9a-f]{16})\.jpg")
 _SIDE = 1024
@@ -35,8 +35,7 @@ def teach(photo: str, content: str, shows: Sequence[Path], shows_not: Sequence[P
         example, counter_example = folder / name, folder / "not" / name
         (counter_example if folder in shows else example).unlink(missing_ok=True)
         if folder in shows or not shows:
-            picture = load_photo(photo)
-            picture.thumbnail((_SIDE, _SIDE))
+            picture = small_copy(load_photo(photo), _SIDE)
             with replacing(example if folder in shows else counter_example) as draft:
                 # The comment makes it another file for each object, since one file may teach only one.
                 picture.save(draft, "JPEG", quality=92, comment=os.fsencode(folder.name))

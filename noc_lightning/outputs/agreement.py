@@ -44,9 +44,9 @@ class Agreement:
         self.edits, self.faults, self.described = Counter[str](), dict[str, InputError](), set[str]()
         self._other_tables, self._receipts = dict[str, Table | None](), Receipts()
         self._stamps: dict[str, str | None] = {}
-        for entry in library.entries if sidecars else ():
-            assert sidecars
-            sidecars.check_owner(entry.place, self.record.seen(entry))
+        if sidecars and sidecars.kind == "txt":
+            for entry in library.entries:
+                sidecars.check_owner(entry.place, self.record.seen(entry))
 
     def reach(self, entries: Sequence[Entry]) -> None:
         """For some entries that are done. It begins again if someone saves an output meanwhile."""

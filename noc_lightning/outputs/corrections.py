@@ -1,10 +1,11 @@
 """The file that a report's "Save corrections" gives. Its texts go to the record, and its photos to the examples."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from noc_lightning.core import FormatError, a_few, say, warn
+from noc_lightning.core import FormatError, PhotoError, a_few, say, warn
 from noc_lightning.files import fields
 from noc_lightning.files.text import read_json
 from noc_lightning.names.object_name import ObjectName
@@ -13,6 +14,7 @@ from noc_lightning.outputs.edits import current_of, take_edit
 from noc_lightning.outputs.record import Entry, Record
 from noc_lightning.outputs.review import PhotosOfReport
 from noc_lightning.outputs.rows import text_digest, texts_of
+from noc_lightning.photos.loading import load_photo, pixel_digest, small_copy
 
 VERSION = 1
 _FORMAT = "noc-lightning corrections"
@@ -53,13 +55,13 @@ def bring_back(
 ) -> bool:
     """Whether any examples were added. Bringing the same file back twice changes nothing."""
     photos, folders = PhotosOfReport(entries), folders_of(names)
-    found = [(card, entry) for card in cards if (entry := photos.find(card.photo, card.file))]
+    found = [(card, entry) for card in cards if (entry := _entry_of(card, photos, record))]
     new = [(card, entry) for card, entry in found if card.time > (record.note("taken", entry.id, card.number) or 0)]
     if unknown := {name for card, _ in new for name in (*card.shows, *card.shows_not)} - folders.keys():
         raise FormatError(
             path, f"tells of {a_few(sorted(unknown))}. Give --objects the folder that has their examples."
         )
-    if missing := [card.file for card in cards if not photos.find(card.photo, card.file)]:
+    if missing := sorted({card.file for card in cards} - {card.file for card, _ in found}):
         warn(f"{path}: {len(missing):,} corrections are for other photos, and need a run on those: {a_few(missing)}")
 
     with record.turn():
@@ -83,13 +85,24 @@ def bring_back(
     return verdicts > 0
 
 
+def _entry_of(card: Checked, photos: PhotosOfReport, record: Record) -> Entry | None:
+    """A library may have written into the photo's file since, and left its picture as it was."""
+    if entry := photos.find(card.photo, card.file):
+        return entry
+    with suppress(PhotoError):
+        entry = photos.by_label.get(card.file)
+        if entry and pixel_digest(small_copy(load_photo(entry.file))) == record.pixels(card.photo):
+            return entry
+    return None
+
+
 def _take_caption(record: Record, entry: Entry, number: int, was: str, caption: str, path: Path) -> None:
     """The photo's other captions stay as the card's neighbours showed them."""
     known = [one.texts for one in current_of(record.corrections(entry.id))] + list(
         map(texts_of, record.all_rows(entry))
     )
     texts = next((texts for texts in known if texts[number : number + 1] == [was]), [was])
-    number, pixels = min(number, len(texts) - 1), record.pixels(entry)
+    number, pixels = min(number, len(texts) - 1), record.pixels(entry.content)
     take_edit(
         record, entry, [*texts[:number], caption, *texts[number + 1 :]], str(path), text_digest(texts[:1]), pixels
     )

@@ -56,7 +56,7 @@ class Captions(NamedTuple):
 
     Attributes:
         cards: For each row, what a report shows beside it. There are none for rows that were read from a table.
-        pixels: A digest of the decoded photo.
+        pixels: A digest of the photo's `small_copy`, which stays when only its metadata changes.
     """
 
     rows: Rows
@@ -177,8 +177,8 @@ class Record:
         """With any recipe."""
         return [json.loads(rows) for (rows,) in self.query("SELECT rows FROM captions WHERE content=?", entry.content)]
 
-    def pixels(self, entry: Entry) -> str | None:
-        return self.query("SELECT max(pixels) FROM captions WHERE content=?", entry.content)[0][0]
+    def pixels(self, content: str) -> str | None:
+        return self.query("SELECT max(pixels) FROM captions WHERE content=?", content)[0][0]
 
     def put_captions(self, entry: Entry, recipe: str, captions: Captions) -> None:
         values = entry.content, recipe, json.dumps(captions.rows), json.dumps(captions.cards), captions.pixels

@@ -78,13 +78,14 @@ class Review:
 
 
 class PhotosOfReport:
-    """The entry that a card stood for, although its photo may have moved or changed since."""
+    """The entry that a card stood for, although its photo may have moved since."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._by_content: dict[str, list[Entry]] = {}
         for entry in entries:
             self._by_content.setdefault(entry.content, []).append(entry)
         self._labels = labels_of(entries)
+        self.by_label = {label: entry for entry, label in self._labels.items()}
 
     def find(self, content: str, label: str) -> Entry | None:
         """Of several copies, the one whose path is most like the label."""

@@ -70,7 +70,7 @@ class SidecarNames:
 
     def check_owner(self, place: str, known: Container[str]) -> None:
         """Refuse a text file that is not `known` as this photo's, and that another of the same stem may own."""
-        for other in self.siblings.namesakes(place) if self.kind == "txt" else ():
+        for other in self.siblings.namesakes(place):
             for path in self.of(place):
                 if path not in known and os.path.exists(path):
                     raise _shared(path, other, place)

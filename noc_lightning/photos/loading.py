@@ -90,6 +90,17 @@ def decode_photo(source: Path | io.BytesIO, name: object, rotation: int = 0) -> 
         raise PhotoError(name, f"cannot be read as a picture ({first_line(error)}).") from error
 
 
+def small_copy(image: Image.Image, side: int = 512) -> Image.Image:
+    small = image.copy()
+    small.thumbnail((side, side))
+    return small
+
+
+def as_jpeg(image: Image.Image, side: int) -> bytes:
+    small_copy(image, side).save(content := io.BytesIO(), "JPEG", quality=85)
+    return content.getvalue()
+
+
 def is_blank(image: Image.Image) -> bool:
     """Whether it has just one colour."""
     return bool(np.ptp(image.getextrema(), axis=1).max() <= _UNSEEN_DIFFERENCE)

@@ -177,7 +177,8 @@ def test_a_bad_answer_is_its_photos_error_and_is_asked_for_again_next_time(capti
 )
 def test_a_server_that_can_caption_nothing_stops_the_run_and_finished_work_is_kept(caption, chat, answer, cause):
     chat.answer = lambda request: says("A dog.") if len(chat.requests) == 1 else answer
-    assert caption("--requests=1", "--batch-size=1").refused(chat.url, cause) and len(chat.requests) <= 3
+    assert caption("--requests=1").refused(chat.url, cause) and len(chat.requests) <= 3
+    assert [row["caption"] for row in read("out.json")] == ["A dog."]
     chat.answer, chat.requests = lambda _: says("A dog."), []
     assert caption().status == 0 and len(chat.requests) == 2
 

@@ -17,6 +17,8 @@ from noc_lightning.core import DEFAULT_FINDER
 from noc_lightning.finding import object_finder
 from noc_lightning.finding.by_name import ScoringFinder
 from noc_lightning.finding.calibration import best_threshold
+from noc_lightning.finding.choosing import choose
+from noc_lightning.finding.findings import Finding
 from noc_lightning.names.reading import read_names
 from noc_lightning.names.requests import read_requests
 from noc_lightning.names.thresholds import write_thresholds
@@ -321,3 +323,17 @@ def test_the_report_counts_the_names(revised, folder, tmp_path):
     near = [noc.ObjectName(name, examples=[photo(rgb, side=20)]) for name, rgb in (("Rex", RED), ("Bo", NEARLY_RED))]
     assert any("Runners-up: Bo" in note for note in revised(photo(RED), "A dog.", near).card().verdicts[0].notes)
     assert not any("open" in attributes for tag, attributes in page.tags if tag == "details")
+
+
+@pytest.mark.parametrize(
+    ("score", "is_second_dog", "named"), [(0.3, False, ["pug"]), (0.55, False, []), (0.55, True, ["pug", "boxer"])]
+)
+def test_two_views_that_see_two_breeds_in_one_dog_tie(score, is_second_dog, named):
+    def seen(name, score, box):
+        return Finding(
+            noc.ObjectName(name, stands_for="dog"), score, np.array(box), 0.4, view=torch.ones(1), rank=score
+        )
+
+    candidates = [seen("pug", 0.6, [0, 0, 0.4, 1]), seen("boxer", score, [0, 0, 1, 1])]
+    candidates += [seen("boxer", 0.5, [0.6, 0, 1, 1])] * is_second_dog
+    assert [finding.name for finding in choose(candidates, 4, lambda *_: True) if finding.is_sure] == named

@@ -22,7 +22,7 @@ from noc_lightning.networks.image_to_text.adapter import add_adapter
 from noc_lightning.networks.image_to_text.decoder import FAMILIES, SharedPromptStepper
 from noc_lightning.networks.image_to_text.stepper import DecoderStepper
 from noc_lightning.networks.image_to_text.tokens import Tokens
-from noc_lightning.photos.loading import stretched
+from noc_lightning.photos.loading import small_copy, stretched
 
 CHAT_PROMPT = "Describe this photo in one sentence of at most twelve words."
 # Families that are no chat models, but must be told their task.
@@ -197,9 +197,7 @@ class PretrainedModel(Frozen):
         return SharedPromptStepper.begin(self.network, self.prompts([own["tokens"].to(self.device) for own in kept]))
 
     def _read_alone(self, photos: Sequence[Image.Image], hint: str) -> DecoderStepper:
-        pictures = [_not_a_sliver(photo).copy() for photo in photos]
-        for picture in pictures:
-            picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        pictures = [small_copy(_not_a_sliver(photo), _LONGEST_SIDE) for photo in photos]
         try:
             inputs = self._inputs(pictures, self._chat(hint) if hint and self.is_chat else self._prompt_text)
             return DecoderStepper.begin(self.network, inputs.to(self.device, self.network.dtype))
