@@ -1,5 +1,6 @@
 """Finding objects by their names, with a CLIP-family model."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
@@ -59,6 +60,12 @@ class ScoringFinder(Finder):
         if queries.threshold is None and queries.are_fine_grained:
             for_whole_photo *= FINDING.fine_grained_share
 
+        kinds = Counter(item.stands_for for alike in objects for item in alike if item.stands_for)
+
+        def least(item: ObjectName, threshold: float) -> float:
+            has_siblings = queries.threshold is None and kinds[item.stands_for or ""] > 1
+            return threshold * FINDING.sibling_factor if has_siblings else threshold
+
         results = []
         for boxes, vectors, votes in self._votes(photos, queries):
             findings: list[Finding] = []
@@ -66,7 +73,7 @@ class ScoringFinder(Finder):
                 scores, rows = (part.tolist() for part in of_view.topk(min(RUNNERS_UP + 1, len(objects))))
                 threshold, ranked = for_boxes if findings else for_whole_photo, []
                 for row, score in zip(rows, scores, strict=True):
-                    ranked += [finding_in_box(item, score, box, threshold) for item in objects[row]]
+                    ranked += [finding_in_box(item, score, box, least(item, threshold)) for item in objects[row]]
                 tied = objects[rows[0]] if len(objects[rows[0]]) > 1 else ()
                 findings.append(replace(ranked[0], tied=tied, runners_up=ranked[1:], view=view, rank=scores[0]))
             results.append(findings)

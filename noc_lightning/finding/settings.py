@@ -20,6 +20,7 @@ class FindingSettings:
 
     # Finding by name. A score is a probability.
     name_threshold: float = 0.4
+    sibling_factor: float = 1.25  # on it: among several of its kind, such as breeds, a name needs a majority
     owl_threshold: float = 0.3
     boxes_for_names: int = 2
     least_score_for_names: float = 0.5

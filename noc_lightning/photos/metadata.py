@@ -10,7 +10,7 @@ from typing import Any, Self
 from xml.etree import ElementTree
 
 from noc_lightning.core import FormatError, first_line
-from noc_lightning.files.text import PathLike, read_text
+from noc_lightning.files.text import PathLike, as_text, read_text
 
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 SUBJECTS = "Xmp.dc.subject"
@@ -55,6 +55,9 @@ class Xmp:
             xmp = cls(embedded)
             if "Exif.Image.Orientation" in image.exifData():
                 xmp.orientation = image.exifData()["Exif.Image.Orientation"].toInt64()
+            for datum in image.exifData():  # old cameras and editors wrote "©" in their system's own encoding
+                if datum.typeId() == exiv2.TypeId.asciiString and not datum.toString().isascii():
+                    datum.setValue(as_text(datum.toString()))
             # Exiv2 converts the older blocks as it writes a sidecar. By itself it would let them replace the XMP.
             converted = exiv2.ImageFactory.create(exiv2.ImageType.xmp)
             converted.setExifData(image.exifData())

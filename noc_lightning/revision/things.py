@@ -13,6 +13,7 @@ _NOT_REFERRING = frozenset("no any each every what which such like as not withou
 _RANKING = frozenset("best worst first last only same favourite favorite most next".split())
 _BE = frozenset("is was are were be been being am become became 's ’s".split())
 _POINTING = frozenset("this that here there".split())
+_SUPPOSING = frozenset("if unless whether wish imagine want wants wanted never should would".split())
 _SIDE = re.compile(r"\b(?:on|at|to) (?:the )?(?:far )?(left|right)\b(?! of\b)|^[(,] (left|right) (?:[),]|$)")
 
 
@@ -69,14 +70,18 @@ class Thing:
 
     @property
     def refers(self) -> bool:
-        """Whether it points at a thing, as against "What a good dog!", "He is a dog" and "Best dog ever"."""
+        """Whether it points at a thing, as against "What a good dog!", "He is a dog" and "If you have a dog"."""
         phrase, modifiers = self.phrase, self.phrase.words[:-1]
         before = [word for word in phrase.before if word not in ("just", "still", "really")]
         is_predicate = _BE.intersection(before[1:][-1:]) and not _POINTING.intersection(before[-2:-1])
         is_ranked = any(word in _RANKING or word.endswith("est") for word in modifiers)
         is_a_call = modifiers and not (phrase.determiner or phrase.before or phrase.after)
         is_any_or_none = _NOT_REFERRING.intersection(before[-1:] + phrase.determiner)
-        return not (is_predicate or is_ranked or is_a_call or is_any_or_none)
+        is_indefinite = phrase.determiner[:1] in (["a"], ["an"], ["one"])
+        is_a_verdict = is_indefinite and modifiers and before[-2:-1] == ["that"] and before[-1] in _BE
+        clause = takewhile(lambda word: word != ",", reversed(before))
+        is_supposed = is_indefinite and _SUPPOSING.intersection(clause)
+        return not (is_predicate or is_ranked or is_a_call or is_any_or_none or is_a_verdict or is_supposed)
 
     @property
     def is_generic(self) -> bool:

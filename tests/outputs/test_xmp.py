@@ -185,3 +185,13 @@ def test_a_new_tag_redoes_only_its_photo(scribe):
     exiftool(SIDECAR, "-PersonInImage=Anna")
     caption(*call)
     assert scribe.drafted == [1, 2, 3, 1] and exiftool(SIDECAR)["Subject"] == ["Anna"]
+
+
+@pytest.mark.parametrize("encoding", ["utf8", "latin"])
+def test_old_blocks_in_either_encoding(scribe, encoding):
+    Image.open(ONE).save("photos/a.jpg")
+    charsets = ["-charset", f"exif={encoding}", "-charset", f"iptc={encoding}"]
+    exiftool("photos/a.jpg", *charsets, "-EXIF:Copyright=© Zoë", "-EXIF:UserComment=Zoë", "-IPTC:Keywords=café")
+    run()
+    tags = exiftool("photos/a.jpg.xmp")
+    assert (tags["Rights"], tags["Subject"]) == ("© Zoë", ["café"])

@@ -247,3 +247,19 @@ def test_one_noun_phrase_changes_for_a_name_and_not_a_character_else(pieces, pos
     removed, put = text[start:end], result.text[start : len(result.text) - len(text[end:])]
     assert not set(removed) & set('\n\r".!?#/<>()“”')
     assert not {"with", "on", "is"} & set(removed.split()) and len(put) < len(finding.name) + len(removed) + 20
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("If you have a dog, you know this look.", None),
+        ("I never wanted a dog.", None),
+        ("That's one very sleepy dog.", None),
+        ("That is a happy puppy.", None),
+        ("If it rains, a dog sleeps here.", "If it rains, Rex sleeps here."),
+        ("I wonder if the dog is asleep.", "I wonder if Rex is asleep."),
+    ],
+)
+def test_a_supposed_dog_and_a_verdict_on_one_are_no_place_for_a_name(text, expected):
+    found = [Finding(ObjectName("Rex", stands_for="dog", individual=True))]
+    assert revise(Draft(text, is_given=True), found, lambda _: None).text == (expected or text)
