@@ -42,13 +42,14 @@ class Json:
             raise FormatError(self.path, NOT_OURS)
         for line, row in rows:
             fields.caption(row["caption"] or "", self.path, row["file"], line=line)
-            if not _is_well_formed(row):
+            if not _is_well_formed(self.row_of(row)):
                 raise FormatError(self.path, f"the row of {row['file']} is damaged. Change only captions.", line)
         return [row for _, row in rows]
 
     def row_of(self, stored: Stored) -> Row:
-        """A row that someone has added has no `objects`."""
-        return {key: stored[key] for key in ROW_KEYS if key in stored} | {"caption": stored["caption"] or ""}
+        """A row that someone has added has no `objects`. pandas writes null for a key that a row lacks."""
+        row = {key: stored[key] for key in ROW_KEYS if key != "by" and stored.get(key) is not None}
+        return row | {"caption": stored["caption"] or ""}
 
     def updated(self, stored: Stored, row: Row) -> Stored:
         return row | {key: value for key, value in stored.items() if key not in ROW_KEYS}

@@ -216,3 +216,9 @@ def test_videos_and_other_files_are_counted_in_one_line():
     for name in ("a.MOV", "b.mp4", "notes.pdf", "1.NEF", "1.png.xmp", ".DS_Store"):
         write(Path("photos", name), "")
     assert "Passed over 2 videos, 1 raw twin, 1 other file.\n" in caption("photos").err
+
+
+def test_rows_that_went_through_pandas_have_null_for_what_they_lacked():
+    caption("photos", "--output=out.json")
+    write(Path("out.json"), [{"by": None, "unsure": None} | row | {"caption": MINE} for row in rows_in("out.json")])
+    assert caption("photos").out.count(MINE) == 3
