@@ -18,14 +18,14 @@ ANEW = ["--overwrite"]  # or a rerun would find its captions done
 
 def seconds(checkout: Path, arguments: list[str]) -> float:
     start = time.perf_counter()
-    subprocess.run([*COMMAND, *arguments, *ANEW], cwd=checkout, check=True, capture_output=True)
+    subprocess.run([*COMMAND, *arguments], cwd=checkout, check=True, capture_output=True)
     return time.perf_counter() - start
 
 
 def start(arguments: list[str], against: Path | None, rounds: int = 5) -> None:
     """The first round fills the caches of models and names, and does not count."""
     checkouts = [CHECKOUT, *([against] if against else [])]
-    times = [[seconds(checkout, arguments) for checkout in checkouts] for _ in range(rounds + 1)][1:]
+    times = [[seconds(checkout, [*arguments, *ANEW]) for checkout in checkouts] for _ in range(rounds + 1)][1:]
     for checkout, own in zip(checkouts, zip(*times, strict=True), strict=True):
         print(f"{checkout.name}: {median(own):.1f} s ({min(own):.1f} to {max(own):.1f})")
 

@@ -32,11 +32,11 @@ def with_tags(
         if item is None or not item.stands_for:
             item = ObjectName(tag.name, stands_for=_kind_of(tag, photo, vectors), individual=True)
         if seen and (seen.is_sure or area(box) == 1):
-            tagged.append(replace(seen, object=item, score=1.0, threshold=0.0, tied=(), runners_up=(), is_vouched=True))
+            tagged.append(replace(seen, object=item, score=1.0, threshold=0.0, tied=(), runners_up=(), is_tagged=True))
             continue
         if item.stands_for == "person":
             box = (box + _AROUND_A_FACE * np.tile(box[2:] - box[:2], 2)).clip(0, 1).astype(np.float32)
-        tagged.append(Finding(item, 1.0, box, is_vouched=True))
+        tagged.append(Finding(item, 1.0, box, is_tagged=True))
     return tagged + [one for one in found.values() if not any(_is_in_place_of(one, other) for other in tagged)]
 
 

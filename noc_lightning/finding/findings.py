@@ -33,6 +33,7 @@ class Finding:
         is_held_back: It was found, but the caption has no sure place for it.
         required: It must be mentioned, whether it is there or not.
         is_vouched: The user has said that the photo shows it.
+        is_tagged: They have said so with a tag, or in a report.
         is_subject: It was found in the whole photo, or in a large part of it.
         is_optional: It comes from a long list, and is written only if it improves the caption.
         detected_as: The detector's class for its box.
@@ -53,6 +54,7 @@ class Finding:
     is_held_back: bool = False
     required: bool = False
     is_vouched: bool = False
+    is_tagged: bool = False
     is_subject: bool = False
     is_optional: bool = False
     detected_as: str | None = None

@@ -6,6 +6,7 @@ A plain true word beats a doubtful name. So a name that has no sure place is lef
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.drafting.styles import hint_for
@@ -17,7 +18,7 @@ from noc_lightning.photos.detections import area
 from noc_lightning.revision.placements import Placement, PlacementTrace
 from noc_lightning.revision.revised_text import RevisedText
 from noc_lightning.revision.settings import REVISION
-from noc_lightning.revision.wording import NUMBERS, added, capitalised
+from noc_lightning.revision.wording import NUMBERS, added, capitalised, listed
 from noc_lightning.text import grammar
 from noc_lightning.text.catalog.kinds import is_packaged
 from noc_lightning.text.prose import is_foreign
@@ -55,17 +56,47 @@ def revise(
         if len(retried.named) > len(revised.named) and is_foreign(retried.text):
             revised, second = retried, retried.draft.text
 
-    # 3. What the user has demanded or vouched for goes at the end.
+    # 3. A word for one person may mean another who is tagged too. Then only the most prominent one keeps it.
+    if overshadowed := _overshadowed(revised):
+        left_out = {finding: Placement(finding.name, "left out", reason="ambiguous") for finding in overshadowed}
+        revised = RevisedText(revised.draft, {one: sights[one] for one in sights if one not in left_out}, names)
+        revised.placements |= left_out
+
+    # 4. What the user has demanded or vouched for goes at the end.
     text, plain, placements = revised.text, revised.plain, dict(revised.placements)
     for finding, placement in revised.placements.items():
-        is_vouched = finding.is_vouched and not draft.is_given and placement.reason in ("no place", "reads worse")
+        is_vouched = (
+            finding.is_vouched
+            and not (draft.is_given or finding.is_tagged)
+            and placement.reason in ("no place", "reads worse")
+        )
         if placement.way == "left out" and (finding.required or is_vouched) and not draft.is_foreign:
             is_first = all(other.way != "added" for other in placements.values())
             kind = ObjectName(finding.object.stands_for) if finding.object.stands_for else finding.object
             joint = _likeliest_joint(plain, kind, draft) if is_first else "and"
             text, plain = added(text, finding.object, joint), added(plain, kind, joint)
             placements[finding] = Placement(finding.name, "added")
+
+    # 5. The other tagged names get a sentence of their own. "A couple with Anna and Carl" would be four people.
+    pictured = [
+        finding for finding, placement in placements.items() if finding.is_tagged and placement.way == "left out"
+    ]
+    if pictured and not (draft.is_given or draft.is_foreign):
+        pictured.sort(key=lambda finding: float(finding.box[0]))
+        text = f"{text.rstrip()} Pictured: {listed([finding.object.with_article() for finding in pictured])}."
+        placements |= {finding: Placement(finding.name, "added") for finding in pictured}
     return replace(draft, text=text, trace=PlacementTrace(draft.text, list(placements.values()), plain, second))
+
+
+def _overshadowed(revised: RevisedText) -> list[Finding]:
+    """The tagged who have a noun's place, although another of their kind has none and is about as large or larger."""
+    tagged = {finding: placement.way for finding, placement in revised.placements.items() if finding.is_tagged}
+    return [
+        finding
+        for (finding, way), (other, others_way) in permutations(tagged.items(), 2)
+        if (way, others_way, finding.object.stands_for) == ("revision", "left out", other.object.stands_for)
+        and area(finding.box) < REVISION.clearly_larger * area(other.box)
+    ]
 
 
 def _opening(revised: RevisedText) -> str | None:

@@ -1,6 +1,7 @@
 """The tuned numbers of revision.
 
-They were chosen on val photos with the default models, by `experiments/benchmarks/names.py --split val`.
+They were chosen on val photos with the default models, by `experiments/benchmarks/names.py --split val`, and mostly by
+reading the captions, not by a search.
 """
 
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class RevisionSettings:
     # A second draft.
     least_area_beside_people: float = 0.05
     least_margin: float = 0.03  # of the score over its threshold, since the first draft speaks against the find
+    clearly_larger: float = 1.5  # in area, of one tagged face beside another; not tuned
     most_subjects: int = 3
 
 

@@ -54,6 +54,11 @@ def added(text: str, item: ObjectName, joint: str) -> str:
     return " ".join(filter(None, [body, body and joint, item.with_article()])) + text[len(body) :]
 
 
+def listed(members: Sequence[str]) -> str:
+    """ "Anna, Bea and Carl"."""
+    return " and ".join(filter(None, [", ".join(members[:-1]), members[-1]]))
+
+
 def capitalised(words: str) -> str:
     """A name with capitals of its own, such as "iPod", stays as it was typed."""
     return words[0].upper() + words[1:] if words.split()[0].islower() else words
@@ -84,7 +89,7 @@ def _group(thing: Thing, items: Sequence[ObjectName]) -> Edit | None:
     if others:
         noun = phrase.words[-1] if others == 1 else phrase.tokens[-1].text
         members.append(f"another {noun}" if others == 1 else f"{NUMBERS[others]} other {noun}")
-    return Edit(thing.start, thing.end, f"{', '.join(members[:-1])} and {members[-1]}") if members[1:] else None
+    return Edit(thing.start, thing.end, listed(members)) if members[1:] else None
 
 
 def _is_contents(thing: Thing, item: ObjectName) -> bool:

@@ -74,7 +74,7 @@ def test_captions_are_checked_by_keyboard_and_one_step_brings_that_back(page, re
     flag = saved(page)
     write(Path("photos/2.png"), Path("photos/2.png").read_bytes() + b"new metadata")
     assert "Took 2 captions and 1 examples" in caption(*CALL, flag).err
-    expected = [machine_text(1, 2), ODD, "Photo 3 with 3 examples and Rex."]
+    expected = [machine_text(1, 2), ODD, "Photo 3 with 3 examples. Pictured: Rex."]
     assert [text_in("csv", f"photos/{number}.png") for number in (1, 2, 3)] == expected
     assert len(list(Path("things/Rex").iterdir())) == 2
 

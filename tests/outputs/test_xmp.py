@@ -164,7 +164,9 @@ def test_each_kind_of_tag_is_read_and_a_sidecars_names_are_the_newer(tmp_path):
     [
         ("A woman is holding a dog.", [("Anna", "Face"), ("Rex", "Pet")], "Anna is holding Rex."),
         ("Two women sit on a bench.", [("Anna", "Face"), ("Bea", "Face")], "Anna and Bea sit on a bench."),
-        ("A man talks to another man.", [("Carl", "Face")], "A man talks to another man."),
+        ("A man talks to another man.", [("Carl", "Face")], "A man talks to another man. Pictured: Carl."),
+        ("A couple on a bench.", [("Anna", "Face"), ("Carl", "Face")], "A couple on a bench. Pictured: Anna and Carl."),
+        ("A man eats.", [("Anna", "Face"), ("Carl", "Face")], "A man eats. Pictured: Anna and Carl."),
         ("A woman is holding a dog.", [], "A woman is holding a dog."),
     ],
 )

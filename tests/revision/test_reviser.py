@@ -263,3 +263,16 @@ def test_one_noun_phrase_changes_for_a_name_and_not_a_character_else(pieces, pos
 def test_a_supposed_dog_and_a_verdict_on_one_are_no_place_for_a_name(text, expected):
     found = [Finding(ObjectName("Rex", stands_for="dog", individual=True))]
     assert revise(Draft(text, is_given=True), found, lambda _: None).text == (expected or text)
+
+
+@pytest.mark.parametrize(
+    ("side", "expected"), [(0.4, "Carl waves. Pictured: Bea."), (0.2, "A man waves. Pictured: Carl and Bea.")]
+)
+def test_of_two_tagged_people_only_a_clearly_larger_one_takes_the_one_noun(side, expected):
+    boxes = {"Carl": [0, 0, side, side], "Bea": [0.8, 0, 1, 0.2]}
+    people = [
+        Finding(ObjectName(name, stands_for="person", individual=True), box=np.array(box), is_tagged=True)
+        for name, box in boxes.items()
+    ]
+    text = revise(Draft("A man on the left waves."), people, lambda _: None).text
+    assert text.replace(" on the left", "") == expected
