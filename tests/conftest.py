@@ -98,7 +98,7 @@ def record(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_plots_of_fits(monkeypatch):
-    """Each takes a second. The runs that the tests share are made before this, and have theirs."""
+    """Each takes a second."""
     monkeypatch.setattr("noc_lightning.outputs.plots.plot_metrics", lambda *_: None)
 
 

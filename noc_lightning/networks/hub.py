@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ import torch
 
 from noc_lightning.core import DownloadError, InputError, ModelError, a_few, first_line
 
+_UNUSED_WEIGHT = re.compile(r"^pooler\.|num_batches_tracked$")  # a classifier's files lack the first
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 
 
@@ -100,9 +102,15 @@ def cached_first(load: Callable[..., Any], name: str, **arguments: Any) -> Any:
 
 def whole_network(auto_class: Any, name: str, **arguments: Any) -> Any:
     """transformers leaves at random whatever weights the files lack."""
-    network, report = cached_first(auto_class.from_pretrained, name, output_loading_info=True, **arguments)
-    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
-        raise ModelError(f"The files of {name} lack {len(missing):,} of its weights: {a_few(missing)} Copy it again.")
+
+    def load(name: str, **offline: bool) -> Any:  # its search for an adapter has settings of its own
+        return auto_class.from_pretrained(
+            name, output_loading_info=True, adapter_kwargs=offline, **offline, **arguments
+        )
+
+    network, report = cached_first(load, name)
+    if missing := sorted(key for key in report["missing_keys"] if not _UNUSED_WEIGHT.search(key)):
+        raise ModelError(f"The files of {name} lack {len(missing):,} of its weights: {a_few(missing)}")
     return network
 
 

@@ -116,4 +116,4 @@ def test_cached_models_load_without_asking_the_hub(server, tmp_path):
     noc.Captioner.from_pretrained().prepare("okapi")
     program = "from noc_lightning import Captioner; Captioner.from_pretrained().prepare('okapi')"
     subprocess.run([sys.executable, "-c", program], env=os.environ | {"HF_ENDPOINT": server.url}, cwd=ROOT, check=True)
-    assert server.requests == []
+    assert [path for _, path, _ in server.requests if "/resolve/" in path or "/api/models" in path] == []

@@ -16,6 +16,7 @@ from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.comparison import System, compare
 from noc_lightning.metrics.saved import write_statistics
 from noc_lightning.metrics.suite import Suite
+from noc_lightning.outputs.plots import plot_metrics
 from tests.helpers import EXPERIMENTS, QUIET, ParsingOnly, read, succeed, write
 
 HEADER = "# pytorch_lightning==2\n"
@@ -192,7 +193,11 @@ def test_a_part_of_the_same_class_keeps_its_settings():
     assert ParsingOnly("fit", flags).config.data.init_args.encoder.init_args.size == 256
 
 
-def test_a_fit_leaves_a_plot_beside_its_metrics(vlm_run):
-    (table,) = vlm_run.glob("logs/*/metrics.csv")
+def test_a_fit_leaves_a_plot_beside_its_metrics(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr("noc_lightning.outputs.plots.plot_metrics", plot_metrics)
+    succeed(
+        "fit", EXPERIMENTS / "crn/demo.yaml", demo, tmp_path, "--trainer.max_epochs=4", "--trainer.log_every_n_steps=2"
+    )
+    (table,) = tmp_path.glob("logs/*/metrics.csv")
     plot = Image.open(table.with_suffix(".png"))
-    assert {(0x2F, 0x6F, 0xDE), (0xD1, 0x49, 0x5B)} & {colour for _, colour in plot.convert("RGB").getcolors(10**6)}
+    assert {(0x2F, 0x6F, 0xDE), (0xD1, 0x49, 0x5B)} <= {colour for _, colour in plot.convert("RGB").getcolors(10**6)}
