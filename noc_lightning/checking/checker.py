@@ -7,6 +7,7 @@ CRN doubts a word by its perplexity, and P2C scores a sentence by its associatio
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from math import prod
 from typing import NamedTuple
@@ -47,7 +48,13 @@ def call_witnesses(
     photos: Sequence[Photo], found: Sequence[Found], drafts: Sequence[Draft], finder: ObjectFinder
 ) -> list[Witnesses]:
     """The captioner is asked about all the batch's drafts at once."""
-    witnesses, questions = [], []
+    witnesses, questions, found = [], [], list(found)
+    # With no judge the finder is always heard, and it is faster for a batch.
+    unjudged = [row for row, draft in enumerate(drafts) if draft.judge is None and found[row].view is None]
+    if unjudged and finder.name_vectors:
+        views = finder.name_vectors.model.embed_images([photos[row].image for row in unjudged]).cpu()
+        for row, view in zip(unjudged, views, strict=True):
+            found[row] = replace(found[row], view=view)
     for photo, own, draft in zip(photos, found, drafts, strict=True):
         witnesses.append(Witnesses(draft.judge, _fits(photo, own, finder)))
         questions += [] if draft.is_final else witnesses[-1].questions(sentences_of(draft.text))
