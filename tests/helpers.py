@@ -81,18 +81,25 @@ SAVED_AS = {
 }
 
 
-class Server(ThreadingHTTPServer):
-    """Serves a folder on loopback, with ranges. `cut_after` makes it hang up in the middle of each answer."""
+class Loopback(ThreadingHTTPServer):
+    """Serves from a thread, until it is left as a context."""
 
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.folder, self.requests, self.cut_after, self.honours_ranges = folder, [], None, True
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url, self.requests = f"http://127.0.0.1:{self.server_port}", []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class Server(Loopback):
+    """Serves a folder on loopback, with ranges. `cut_after` makes it hang up in the middle of each answer."""
+
+    def __init__(self, folder):
+        super().__init__(_Handler)
+        self.folder, self.cut_after, self.honours_ranges = folder, None, True
 
 
 class _Handler(BaseHTTPRequestHandler):

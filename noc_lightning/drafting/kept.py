@@ -53,7 +53,7 @@ class KeptDrafts(Drafter):
 
     def _kept(self, judge: ModelJudge, key: object) -> ModelJudge:
         scores = Notes(self.memory, (key, "scores"))
-        scores.update(judge.scores)
+        scores.add_all(judge.scores)
         judge.scores, judge.answers = scores, Notes(self.memory, (key, "answers"))
         return judge
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections import UserDict
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -78,5 +79,10 @@ class Notes(UserDict[str, Any]):
             self.data = json.loads(memory.get(key) or "")
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self.data[name] = value
-        self._memory.put(self._key, json.dumps(self.data).encode())
+        self.add_all({name: value})
+
+    def add_all(self, values: Mapping[str, Any]) -> None:
+        """In one write."""
+        if values:
+            self.data.update(values)
+            self._memory.put(self._key, json.dumps(self.data).encode())

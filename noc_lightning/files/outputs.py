@@ -46,18 +46,14 @@ def starts_with(*starts: bytes) -> IsOurs:
     return lambda path: first_bytes(path, max(map(len, starts))).startswith(starts)
 
 
-def has_rows_with(keys: Collection[str], optional: Collection[str] = ()) -> IsOurs:
+def has_rows_with(keys: Collection[str]) -> IsOurs:
     """For a JSON list whose rows have just these keys."""
 
     def is_ours(path: Path) -> bool:
         rows = read_json(path)
-        return isinstance(rows, list) and all(is_row_with(row, keys, optional) for row in rows)
+        return isinstance(rows, list) and all(isinstance(row, dict) and row.keys() == set(keys) for row in rows)
 
     return is_ours
-
-
-def is_row_with(row: Any, keys: Collection[str], optional: Collection[str] = ()) -> bool:
-    return isinstance(row, dict) and set(keys) <= row.keys() <= {*keys, *optional}
 
 
 def has_scores(path: Path) -> bool:

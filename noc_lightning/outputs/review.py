@@ -28,9 +28,9 @@ class Review:
 
     def __init__(self, path: Path, library: Library, memory: Memory) -> None:
         self.path, self.library, self.memory = path, library, memory
-        self._labels = labels_of(library.entries)
         self._kept = [kept for kept in comment_of(path).get("corrections", ()) if _is_well_formed(kept)]
         record, photos = library.record, PhotosOfReport(library.entries)
+        self._labels = photos.labels
         with record.turn():
             for kept in self._kept:
                 entry, held = photos.find(kept["photo"], kept["file"]), Held(kept["texts"], "person")
@@ -84,20 +84,20 @@ class PhotosOfReport:
         self._by_content: dict[str, list[Entry]] = {}
         for entry in entries:
             self._by_content.setdefault(entry.content, []).append(entry)
-        self._labels = labels_of(entries)
-        self.by_label = {label: entry for entry, label in self._labels.items()}
+        self.labels = _labels_of(entries)
+        self.by_label = {label: entry for entry, label in self.labels.items()}
 
     def find(self, content: str, label: str) -> Entry | None:
         """Of several copies, the one whose path is most like the label."""
         copies = self._by_content.get(content, [])
-        return max(copies, key=lambda entry: SequenceMatcher(None, self._labels[entry], label).ratio(), default=None)
+        return max(copies, key=lambda entry: SequenceMatcher(None, self.labels[entry], label).ratio(), default=None)
 
 
 def picture_key(entry: Entry) -> object:
     return "picture", entry.content
 
 
-def labels_of(entries: Sequence[Entry]) -> dict[Entry, str]:
+def _labels_of(entries: Sequence[Entry]) -> dict[Entry, str]:
     """Paths that tell nothing of the machine. An absolute one loses the folders that all such paths share."""
     paths = {entry: Path(entry.file) for entry in entries}
     outside = {entry: Path(entry.place) for entry, path in paths.items() if path.is_absolute() or ".." in path.parts}

@@ -3,12 +3,13 @@
 import base64
 import io
 import json
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
 from PIL import Image
+
+from tests.helpers import Loopback
 
 
 class Request(NamedTuple):
@@ -29,20 +30,14 @@ def says(content, finish_reason="stop", **more):
     return 200, {"choices": [{"message": {"content": content, **more}, "finish_reason": finish_reason}]}
 
 
-class ChatServer(ThreadingHTTPServer):
+class ChatServer(Loopback):
     """`answer` gives a status and a body for a request."""
 
     request_queue_size = 64
 
     def __init__(self, answer=lambda request: says("A dog on a couch.")):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.answer, self.requests, self.headers = answer, [], {"Retry-After-Ms": "1"}
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__init__(_Handler)
+        self.answer, self.headers, self.url = answer, {"Retry-After-Ms": "1"}, f"{self.url}/v1"
 
 
 class _Handler(BaseHTTPRequestHandler):
