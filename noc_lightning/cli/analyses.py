@@ -9,7 +9,7 @@ from noc_lightning.core import FormatError, InputError, say
 from noc_lightning.crn.module import CRNModule
 from noc_lightning.data.module import CaptionDataModule
 from noc_lightning.data.records import Split
-from noc_lightning.metrics import Fluency, NovelObjectF1, ObjectNaming
+from noc_lightning.metrics import NovelObjectF1, ObjectNaming
 from noc_lightning.metrics.base import Corpus, Sample
 from noc_lightning.metrics.suite import ENTIRE, Suite
 from noc_lightning.photos.folders import find_photos
@@ -53,7 +53,6 @@ def fluency(module: CaptioningModule, data: CaptionDataModule, split: Split) -> 
             "validation boxes give them."
         )
     suite = Suite(classes=classes, java=False)
-    suite.metrics.append(Fluency(classes))
     shown = {
         "Fluency_Bleu_4": "Fluency BLEU-4",
         "Fluency_CIDEr": "Fluency CIDEr",

@@ -26,6 +26,7 @@ _SHARED_FLAGS: dict[str, dict[str, Any]] = {
     "--threshold": {"type": share, "help": "the least score of an object found by name; by default the finder's own"},
     "--device": {"help": "such as cpu or cuda:1; by default a GPU if there is one"},
     "--trust_classes": {"action": "store_true", "help": "import classes from other packages that the checkpoint names"},
+    "--format": {"choices": ("text", "markdown", "latex", "csv"), "default": "text", "type": str.lower},
     "--resamples": {"type": positive, "default": 1000, "help": "for intervals and paired tests (default: 1000)"},
     "--seed": {"type": lambda text: abs(int(text)), "default": 0, "help": "of the resampling"},
 }

@@ -9,11 +9,10 @@ from noc_lightning.core import InputError
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "Compare tested runs with the first. Those that differ only in their seed share a row.")
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run's folder, or a folder of runs")
-    parser.add_argument("--format", choices=("text", "markdown", "latex", "csv"), default="text", type=str.lower)
     parser.add_argument("--metrics", metavar="NAMES", help="as in CIDEr,F1; by default the headline ones")
     parser.add_argument("--group", default="entire", help="of photos, such as out-domain (default: entire)")
     parser.add_argument("--split", choices=("test", "validate"), default="test", help="the command that scored them")
-    parser.add_shared("--resamples", "--seed")
+    parser.add_shared("--format", "--resamples", "--seed")
     options = parser.parse_intermixed_args(parser.spelled(arguments))
 
     from noc_lightning.cli.compare_runs import read_systems

@@ -15,7 +15,9 @@ _IN_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}
 _IN_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
 
 
-def print_comparison(systems: Sequence[System], rows: Sequence[dict[str, Estimate]], kind: str) -> None:
+def print_comparison(
+    systems: Sequence[System], rows: Sequence[dict[str, Estimate]], kind: str, base: str = "the first row"
+) -> None:
     if kind == "csv":
         _print_csv(systems, rows)
         return
@@ -31,7 +33,7 @@ def print_comparison(systems: Sequence[System], rows: Sequence[dict[str, Estimat
         print(rf"\begin{{tabular}}{{l{'r' * (len(titles) - 1)}}}", r"\hline", head, r"\hline", *body, sep="\n")
         print(r"\hline", r"\end{tabular}", sep="\n")
     say(
-        "Scores x 100: mean ± standard deviation over seeds. Differences are from the first row, with a paired 95% "
+        f"Scores x 100: mean ± standard deviation over seeds. Differences are from {base}, with a paired 95% "
         "interval over photos and seeds."
     )
 

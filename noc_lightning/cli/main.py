@@ -22,6 +22,7 @@ _COMMANDS = {
     "predict": ("training", "caption a data set, as for a nocaps submission"),
     "extract": ("training", "fetch a config's models and fill its feature store ahead of training"),
     "recipe": ("recipe", "train all stages of a recipe for one seed, and test the last"),
+    "ladder": ("ladder", "add P2C's parts one by one, and say what each changes"),
     "compare": ("compare", "compare tested runs: means over seeds, and intervals"),
     "export": ("export", "write a trained captioner as a folder to share"),
     "score": ("score", "score results files against references"),

@@ -6,6 +6,7 @@ draws photos, the same ones for every run, and draws each system's seeds anew. W
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -65,3 +66,12 @@ def _resampled_means(system: System, metrics: Sequence[str], draws: int, seed: i
     runs = [resample(measured.only(metrics), draws, seed) for measured in system.statistics]
     chosen = np.random.default_rng([seed, row + 1]).integers(len(runs), size=(len(runs), draws))
     return {name: np.take_along_axis(np.stack([run[name] for run in runs]), chosen, 0).mean(axis=0) for name in metrics}
+
+
+def least_effect(span: tuple[float, float]) -> float:
+    """The true difference for which a 95% interval of this width leaves out 0 four times in five.
+
+    (z(0.975) + z(0.8)) x the standard error, where the interval reaches z(0.975) standard errors to each side.
+    """
+    at_95, at_80 = map(NormalDist().inv_cdf, (0.975, 0.8))
+    return (at_95 + at_80) * (span[1] - span[0]) / (2 * at_95)

@@ -14,6 +14,7 @@ from noc_lightning.metrics.bleu import Bleu
 from noc_lightning.metrics.chair import Chair
 from noc_lightning.metrics.cider import Cider
 from noc_lightning.metrics.degeneracy import Degeneracy
+from noc_lightning.metrics.fluency import Fluency
 from noc_lightning.metrics.java import MetricUnavailableError
 from noc_lightning.metrics.meteor import Meteor
 from noc_lightning.metrics.novel_object_f1 import NovelObjectF1
@@ -55,7 +56,7 @@ class Suite:
 
     Args:
         novel_objects: Adds their F1, and a group of the photos whose references mention one.
-        classes: Adds CHAIR and object precision and recall, where samples have labels.
+        classes: Adds fluency; and CHAIR and object precision and recall, where samples have labels.
         java: Whether to try METEOR and SPICE.
     """
 
@@ -73,9 +74,9 @@ class Suite:
         self.cider = Cider(frequencies_from)
         self.f1 = NovelObjectF1(novel_objects, f1_rule) if novel_objects else None
         self.objects = ObjectPrecisionRecall(classes) if classes else None
-        chair = Chair(classes) if classes else None
+        chair, fluency = (Chair(classes), Fluency(classes)) if classes else (None, None)
         meteor, spice = (Meteor(time_limit), Spice(corenlp, time_limit)) if java else (None, None)
-        listed = [Bleu(), meteor, RougeL(), self.cider, spice, self.f1, self.objects, chair, Degeneracy()]
+        listed = [Bleu(), meteor, RougeL(), self.cider, spice, fluency, self.f1, self.objects, chair, Degeneracy()]
         self.metrics: list[CaptionMetric] = [metric for metric in listed if metric is not None]
 
     @property

@@ -7,7 +7,7 @@ import pytest
 import torch
 import yaml
 
-from noc_lightning.cli import recipe
+from noc_lightning.cli import stages
 from noc_lightning.cli.main import main
 from tests.cli.test_configs import part
 from tests.helpers import EXPERIMENTS, QUIET, Server, arguments_for, read, write
@@ -71,7 +71,7 @@ def test_a_full_recipe(name, lightning, official, benchmarks, demo, tiny, captio
         is_paraphrasing = "paraphrase" in arguments[1] or name == "vlm"
         return main([*arguments, *[f"--model.paraphrasing.paraphraser.name={demo}/tiny-bert"] * is_paraphrasing])
 
-    monkeypatch.setattr(recipe, "_lightning", run_stage)
+    monkeypatch.setattr(stages, "_lightning", run_stage)
     shutil.copytree(benchmarks / "cc", "data/conceptual-captions")  # these two cannot be downloaded
     for features in ("coco", "open-images", "nocaps-val"):
         write(tmp_path / f"data/vinvl/{features}.yaml", f"feature: {features}.tsv\nlabel: {features}.labels.tsv\n")

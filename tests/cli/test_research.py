@@ -10,7 +10,7 @@ import torch
 import yaml
 from PIL import Image
 
-from noc_lightning.cli import recipe
+from noc_lightning.cli import stages
 from noc_lightning.cli.main import main
 from noc_lightning.metrics.base import Sample
 from noc_lightning.metrics.comparison import System, compare
@@ -33,7 +33,7 @@ def run_recipe(lightning, demo, tmp_path, monkeypatch):
         return lightning("recipe", *usual, *flags)
 
     run.calls = []
-    monkeypatch.setattr(recipe, "_lightning", lambda *arguments: run.calls.append(arguments) or main(arguments))
+    monkeypatch.setattr(stages, "_lightning", lambda *arguments: run.calls.append(arguments) or main(arguments))
     return run
 
 
