@@ -44,6 +44,7 @@ class Work:
         run: The entries for some records and their photos.
         inputs: What else of a record the result depends on.
         inputs_stamp: Where reading the `inputs` is slow, what changes whenever any of them may have.
+        read: What is wanted of an entry.
     """
 
     kind: str
@@ -51,6 +52,7 @@ class Work:
     run: Callable[[list[Record], list[Image.Image]], list[Entry]]
     inputs: Callable[[Record], bytes] | None = None
     inputs_stamp: bytes | None = None
+    read: Callable[[Entry], Entry] = dict
 
 
 def region_work(vision: VisionPipeline, given: Given | None) -> Work:
@@ -112,6 +114,12 @@ def token_work(tower: PretrainedModel) -> Work:
 def _entry_of(found: Detections) -> Entry:
     names = np.frombuffer(json.dumps(found.names).encode(), np.uint8)
     return {"boxes": found.boxes, "scores": found.scores, "names": names}
+
+
+def vector_of(entry: Entry) -> Entry:
+    """From an entry of `region_work` to one of `vector_work`."""
+    image = entry["image"].astype(np.float32)
+    return {"vector": (image / np.linalg.norm(image)).astype(np.float16)}
 
 
 def detections_of(entry: Entry) -> Detections:

@@ -61,7 +61,7 @@ class Extraction:
         if works:
             extractor = Extractor(self.store, records, split, self.extract_batch_size, on_unreadable)
             for name, work in works.items():
-                entries[name] = Stored(*extractor.fill(work)) if self.use_store else Live(work)
+                entries[name] = Stored(*extractor.fill(work), work.read) if self.use_store else Live(work)
             stored = [source.locations["size"] > 0 for source in entries.values() if isinstance(source, Stored)]
             usable = np.all(stored, axis=0) if stored else extractor.readable()
         if skipped:

@@ -1,6 +1,7 @@
 """The DataModule that all others extend. It knows no model."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -13,7 +14,7 @@ from noc_lightning.core import InputError, cache_folder, say
 from noc_lightning.core.parts import Part
 from noc_lightning.core.ranks import gather
 from noc_lightning.data.batch import Batch
-from noc_lightning.data.extraction import Work, detection_work, region_work, token_work, vector_work
+from noc_lightning.data.extraction import Work, detection_work, region_work, token_work, vector_of, vector_work
 from noc_lightning.data.features import Extraction, PhotoNeeds
 from noc_lightning.data.formats.detections import AnyDetections, open_detections
 from noc_lightning.data.formats.region_features import RegionFiles
@@ -255,7 +256,10 @@ class CaptionDataModule(LightningDataModule, Part):
         elif not self.region_files:
             works["regions"] = region_work(self.vision.to(device), self.given_for(split))
         models = wanted.models if split in wanted.splits else {}
-        return works | {name: vector_work(model.to(device)) for name, model in models.items()}
+        for name, model in models.items():
+            is_encoded = "regions" in works and self.vision.encoder.is_image_tower_of(model)
+            works[name] = replace(works["regions"], read=vector_of) if is_encoded else vector_work(model.to(device))
+        return works
 
     def train_dataloader(self) -> DataLoader[Batch]:
         if self.trainer and self.trainer.enable_validation and len(self.records(self.validation_split)):

@@ -20,9 +20,10 @@ Entries = Callable[[int, Record], Entry]
 class Stored:
     table: Table
     locations: np.ndarray
+    read: Callable[[Entry], Entry]
 
     def __call__(self, position: int, record: Record) -> Entry:
-        return self.table.read(self.locations[position])
+        return self.read(self.table.read(self.locations[position]))
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Live:
     work: Work
 
     def __call__(self, position: int, record: Record) -> Entry:
-        return self.work.run([record], [record.load()])[0]
+        return self.work.read(self.work.run([record], [record.load()])[0])
 
 
 @dataclass(frozen=True)

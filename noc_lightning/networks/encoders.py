@@ -31,6 +31,10 @@ class Encoder(Frozen):
         """(boxes, channels, roi_size, roi_size) -> (boxes, width)."""
         return maps.mean(dim=(2, 3))
 
+    def is_image_tower_of(self, model: Frozen) -> bool:
+        """Whether its vector of a photo is that of this image-text model, which then need not look at the photo."""
+        return False
+
     def pixels(self, pictures: list[Image.Image]) -> Tensor:
         """(pictures, 3, size, size), normalised, on the encoder's device and in channels-last memory."""
         self.fetch()  # loading may set the size and the statistics

@@ -8,7 +8,9 @@ from torch import Tensor, nn
 
 from noc_lightning.core import ModelError
 from noc_lightning.networks.encoders import Encoder
+from noc_lightning.networks.frozen import Frozen
 from noc_lightning.networks.hub import from_hub
+from noc_lightning.networks.image_text import TransformersClip
 
 
 class TransformersEncoder(Encoder):
@@ -56,6 +58,10 @@ class TransformersEncoder(Encoder):
 
     def pool(self, maps: Tensor) -> Tensor:
         return self.network.head(maps.flatten(2).transpose(1, 2)) if self._pools_by_attention else super().pool(maps)
+
+    def is_image_tower_of(self, model: Frozen) -> bool:
+        is_same = type(model) is TransformersClip and model.name == self.name and self._size is None
+        return is_same and from_hub("AutoConfig", self.name).model_type == "siglip"  # CLIP adds a projection
 
     @property
     def _pools_by_attention(self) -> bool:
