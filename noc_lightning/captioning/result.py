@@ -46,7 +46,7 @@ class Result(Caption):
             asked = [name for name in caption.objects if name in demanded or name_key(name) in names.by_name]
             caption.objects = {name: caption.objects[name] for name in asked}
             caption.novel = [item for item in caption.novel if item.name in asked]
-        findings = _with_held_back(found, revised)
+        findings = _with_held_back(found, revised, caption)
         return cls(
             **vars(caption), photo=small_copy(photo.image), file=photo.file, findings=findings, **checked._asdict()
         )
@@ -104,10 +104,12 @@ class Result(Caption):
         return render_card(self.card(), self.photo)
 
 
-def _with_held_back(found: Found, revised: Draft) -> list[Finding]:
+def _with_held_back(found: Found, revised: Draft, caption: Caption) -> list[Finding]:
     """A name that revision has left out is unsure, unless it is just one of a long list's."""
-    placements = revised.trace.placements if isinstance(revised.trace, PlacementTrace) else ()
-    left_out = {placement.name for placement in placements if placement.reason not in (None, "said")}
+    if isinstance(revised.trace, PlacementTrace):
+        left_out = {placement.name for placement in revised.trace.placements if placement.reason not in (None, "said")}
+    else:
+        left_out = {finding.name for finding in found.to_name if finding.name not in caption.objects}
     held_back = left_out - {finding.name for finding in found.to_name if finding.is_optional}
     demanded = [one for one in found.to_name if one.name in held_back - {other.name for other in found.findings}]
     shown = [*found.findings, *(finding for finding in demanded if finding.required)]

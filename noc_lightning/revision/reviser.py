@@ -20,11 +20,12 @@ from noc_lightning.revision.revised_text import RevisedText
 from noc_lightning.revision.settings import REVISION
 from noc_lightning.revision.wording import NUMBERS, added, capitalised, listed
 from noc_lightning.text import grammar
-from noc_lightning.text.catalog.kinds import is_packaged
+from noc_lightning.text.catalog.kinds import is_alive, is_packaged
 from noc_lightning.text.prose import is_foreign
+from noc_lightning.text.tagging import known_tag
 from noc_lightning.text.vocabulary import split_words
 
-_JOINTS = ("with", "on", "holding", "next to")
+_JOINTS, _JOINTS_OF_THINGS = ("with", "next to"), ("on", "holding")
 _NO_NAMES = PreparedNames()
 
 
@@ -123,7 +124,10 @@ def _may_open(finding: Finding, revised: RevisedText) -> bool:
 
 
 def _likeliest_joint(text: str, item: ObjectName, draft: Draft) -> str:
+    """The captioner cannot judge a word that it hardly knows, and would put a dog "on an okapi"."""
     joints = ["and" if joint == "with" and "with" in split_words(text) else joint for joint in _JOINTS]
+    if known_tag(noun := item.name.lower().split()[-1]) and not is_alive(noun):
+        joints += _JOINTS_OF_THINGS
     if draft.judge is None:
         return joints[0]
     last_line = text.strip().rpartition("\n")[2][-300:]

@@ -11,6 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import noc_lightning as noc
+from noc_lightning.crn.revision.trace import RevisionTrace
+from noc_lightning.drafting.drafter import Draft
 from noc_lightning.names import example_photos
 from tests.finding.test_examples import BLUE, GREEN, RED, Boxes, Colours, photo, save
 from tests.helpers import ROOT
@@ -158,3 +160,13 @@ def test_a_library_call_throws_no_switch_of_the_process(pets, demo, tmp_path, mo
 def test_a_known_name_is_the_users_object_however_its_accents_are_encoded():
     zoe = noc.ObjectName("Zo\u00eb", stands_for="dog", individual=True)
     assert by_colour(Says("A dog naps."))(photo(RED), [zoe], detections=["Zoe\u0308"]).text == "Zo\u00eb naps."
+
+
+def test_a_name_that_a_trained_captioner_has_left_out_is_unsure(pets):
+    class Trained(Says):
+        def draft(self, photos, found):
+            return [Draft(self.text, is_final=True, trace=RevisionTrace(self.text.split()))]
+
+    left_out, named = (by_colour(Trained(text))(photo(RED), pets) for text in ("a man", "Rex and a man"))
+    assert [finding.name for finding in left_out.unsure] == ["Rex"] and not left_out.objects
+    assert list(named.objects) == ["Rex"] and not named.unsure

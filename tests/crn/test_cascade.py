@@ -87,7 +87,6 @@ def test_rules(text, name, rules, expected):
         (ObjectName("okapi"), "a horse in a field", "an okapi in a field"),
         (ObjectName("TrailMax 40L", stands_for="backpack"), "a man with a bag", "a man with a TrailMax 40L"),
         (ObjectName("Zorse", stands_for="pony", plural="Zorsen"), "two horses", "two Zorsen"),
-        (ObjectName("Umpf"), "a man", "a man with an Umpf"),
     ],
 )
 def test_the_users_objects_need_no_doubt_and_no_vector(item, text, expected):
@@ -113,6 +112,15 @@ def test_a_captioner_that_has_only_words_gets_the_users_names():
 
 
 def test_a_name_that_is_added_to_a_hanging_caption_leaves_the_other_positions_valid():
-    requests = [Finding(ObjectName("Umpf"), 1)]
+    requests = [Finding(ObjectName("Umpf"), 1, required=True)]
     text, _ = revised("a kitchen next to a", {"a": 0.9, "to": 0.9}, ["zebra"], wanted=requests)
     assert text == "a kitchen with an Umpf"
+
+
+@pytest.mark.parametrize("rules", [{}, {"add_unplaced": True}])
+@pytest.mark.parametrize(
+    ("why", "expected"),
+    [({}, "a man"), ({"required": True}, "a man with an Umpf"), ({"is_vouched": True}, "a man with an Umpf")],
+)
+def test_a_name_with_no_place_is_added_only_on_demand(rules, why, expected):
+    assert revised("a man", {}, [], wanted=[Finding(ObjectName("Umpf"), 0.9, **why)], **rules)[0] == expected

@@ -276,3 +276,12 @@ def test_of_two_tagged_people_only_a_clearly_larger_one_takes_the_one_noun(side,
     ]
     text = revise(Draft("A man on the left waves."), people, lambda _: None).text
     assert text.replace(" on the left", "") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"), [("okapi", "with an okapi"), ("horse", "with a horse"), ("couch", "on a couch")]
+)
+def test_only_an_everyday_thing_is_added_as_what_something_is_on(name, ending):
+    likely = {"A dog sleeps on an okapi": -1, "A dog sleeps on a horse": -1, "A dog sleeps on a couch": -1}
+    finding = Finding(ObjectName(name), required=True)
+    assert revised("A dog sleeps.", finding, likely=likely).text == f"A dog sleeps {ending}."

@@ -14,11 +14,12 @@ _NO_THINGS = grammar.PEOPLE | grammar.PLACES
 
 
 def place_by_similarity(
-    sentence: Sentence, findings: Sequence[Finding], vectors: WordVectors, min_similarity: float, add_unplaced: bool
+    sentence: Sentence, findings: Sequence[Finding], vectors: WordVectors, min_similarity: float
 ) -> list[Proposal]:
     """Put each name in the place of the nearest noun, and return the pairs.
 
     Any noun for a thing is open to them, since a perplexity predictor has learned to doubt only its detector's classes.
+    A name that finds no noun is left out, unless the user has demanded it or vouched for it.
     """
     items = {finding.name: finding.object for finding in findings}
     said = []
@@ -38,7 +39,7 @@ def place_by_similarity(
         vector = next((vector for vector in choices if vector.any()), choices[0])
         for position, cosine in zip(positions, (nouns @ vector).tolist(), strict=True):
             pairs.append(Proposal(item.name, position, finding.score, cosine, cosine))
-        if finding.required or add_unplaced or not choices[0].any():
+        if finding.required or finding.is_vouched:
             must_stand.append(item)
 
     accepted = assign(pairs, min_similarity)

@@ -40,7 +40,7 @@ class Revision(Part):
         min_area: The least share of the photo that it covers.
         keep_people: Never replace a word for a person.
         keep_places: Never replace a word for a place, such as "street" or "kitchen".
-        add_unplaced: Add a proposed object that finds no word at the end: "... with a kite".
+        add_unplaced: Add a proposed detection that finds no word at the end: "... with a kite".
         joint_weight: Propose every detection, and rank pairs by cosine + this weight x visual match.
     """
 
@@ -83,9 +83,7 @@ class Revision(Part):
 
         # 1. The user's names come first, and keep the words that they take.
         if findings:
-            trace.proposals = place_by_similarity(
-                sentence, findings, lexicon.vectors, self.min_similarity, self.add_unplaced
-            )
+            trace.proposals = place_by_similarity(sentence, findings, lexicon.vectors, self.min_similarity)
         taken = {pair.position for pair in trace.proposals if pair.accepted}
 
         if revises:
