@@ -7,7 +7,9 @@ HanTa's hidden Markov model. TextBlob and HanTa install with their data.
 import warnings
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from noc_lightning.core import InputError, first_line
@@ -44,7 +46,7 @@ def usual_tag(word: str) -> str:
 
 
 def known_tag(word: str) -> str | None:
-    return load_tagger(BUILT_IN).lexicon.get(word)
+    return _lexicon().get(word)
 
 
 def tags_in_context(words: Sequence[str]) -> list[str]:
@@ -58,6 +60,14 @@ def may_be_a_verb(word: str) -> bool:
     return usual_tag(word) in ("VB", "VBP") or any(
         name in ("VVB", "VVI") and score > tags[0][1] - 1 for name, score in tags
     )
+
+
+@cache
+def _lexicon() -> dict[str, str]:
+    """Read from TextBlob's file. Importing it brings NLTK along, which would add a second to every start."""
+    path = str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt"))
+    lines = (line.split() for line in Path(path).read_text(encoding="utf-8").split("\n") if not line.startswith(";;;"))
+    return {fields[0]: fields[1] for fields in lines if fields}
 
 
 @cache

@@ -78,3 +78,9 @@ def test_every_mention_is_a_leak(caption):
 def test_other_words_are_no_leak():
     assert not LeakCheck(["bus", "teddy bear"])("a busy bear in a bush")
     assert not LeakCheck([])("a bus")
+
+
+def test_the_lexicon_is_textblobs():
+    from noc_lightning.text.tagging import BUILT_IN, known_tag, load_tagger
+
+    assert all(known_tag(word) == tag for word, tag in load_tagger(BUILT_IN).lexicon.items())

@@ -94,7 +94,7 @@ class Tokens:
         texts = [text.lstrip()[1:] for text in decoded] + [""] * (size - len(pairs))
 
         def where(pattern: str) -> Tensor:
-            return torch.tensor([re.match(pattern, text) is not None for text in texts], device=device)
+            return torch.tensor(list(map(bool, map(re.compile(pattern).match, texts))), device=device)
 
         ends = where(r"\s*\n")
         ends[self.ends] = True
