@@ -23,8 +23,7 @@ from noc_lightning.finding.object_finder import DetectorLike, FinderLike, Object
 from noc_lightning.finding.prepared import PreparedNames
 from noc_lightning.names.reading import Names, read_names
 from noc_lightning.names.requests import read_requests
-from noc_lightning.networks.devices import Device, usable_device
-from noc_lightning.networks.image_to_text.model import Precision
+from noc_lightning.networks.devices import Device, Precision, usable_device
 from noc_lightning.photos.detections import WHOLE_PHOTO, Detections, GivenDetections
 from noc_lightning.photos.loading import PhotoLike, check_exists, is_one_photo
 from noc_lightning.photos.photo import Photo
@@ -53,6 +52,7 @@ class Captioner:
         matcher: What finds a taught object's region in a photo: a DINOv2 by its hub name or folder.
         device: Of the finder, the detector and the matcher; by default the drafter's, or a GPU if there is one.
         style: `sentence`; `alt` for alt text, of at most 125 characters; or `long` for several sentences.
+        precision: Of the finder, the detector and the matcher, as for `from_pretrained`.
 
     Examples:
         >>> captioner = Captioner.from_pretrained()
@@ -70,13 +70,16 @@ class Captioner:
         matcher: PathLike = DEFAULT_MATCHER,
         device: Device | None = None,
         style: Style = "sentence",
+        precision: Precision | None = None,
     ) -> None:
         check_style(style)
         if batch_size < 1:
             raise InputError("batch_size must be 1 or more.")
         self.drafter = drafter if isinstance(drafter, Drafter) else drafter.as_drafter()
         device = device or self.drafter.device
-        self.object_finder = ObjectFinder(finder, detector, threshold, device, self.drafter.proposer, matcher)
+        self.object_finder = ObjectFinder(
+            finder, detector, threshold, device, self.drafter.proposer, matcher, precision
+        )
         self.batch_size, self.style, self._lock = batch_size, style, threading.Lock()
 
     @classmethod
@@ -109,7 +112,8 @@ class Captioner:
             beam_size: By default 3 with our adapter, and otherwise 1.
             revision: A commit on the hub. The default model's is pinned.
             trust_remote_code: Run the Python code that the model's repository ships.
-            precision: Of the captioning model; by default `32` on a CPU, and half precision on a GPU.
+            precision: Of all models. By default it is half precision on a GPU, `bf16` for the default models on a CPU
+                with units for it, and otherwise `32`.
         """
         if name is not None and is_exported(Path(name)):
             search: dict[str, Any] = {"beam_size": beam_size} if beam_size else {}
@@ -117,7 +121,9 @@ class Captioner:
                 name, device, finder, threshold, batch_size, True, False, precision, detector, matcher, style, **search
             )
         drafter = pretrained_drafter(name, prompt, style, device, beam_size, revision, trust_remote_code, precision)
-        captioner = cls(drafter, finder, threshold, batch_size, detector=detector, matcher=matcher, style=style)
+        captioner = cls(
+            drafter, finder, threshold, batch_size, detector=detector, matcher=matcher, style=style, precision=precision
+        )
         drafter.fetch()
         return captioner
 
@@ -172,7 +178,7 @@ class Captioner:
             device: By default a GPU if there is one.
             explain: Complete each trace, which for P2C takes a second search.
             trust_classes: Allow the import of classes from outside this package that the checkpoint names.
-            precision: For a tuned pretrained model, as for `from_pretrained`.
+            precision: Of a tuned pretrained model, and of the models that find names.
             overrides: Module arguments to change, such as `beam_size=5`.
         """
         from noc_lightning.training.module import CaptioningModule
@@ -182,7 +188,9 @@ class Captioner:
         module = CaptioningModule.load_to_caption(checkpoint, usable_device(device), trust_classes, overrides)
         module.explains = explain
         module.end_training(precision)
-        return cls(module, finder, threshold, batch_size, detector=detector, matcher=matcher, style=style)
+        return cls(
+            module, finder, threshold, batch_size, detector=detector, matcher=matcher, style=style, precision=precision
+        )
 
     def prepare(self, objects: Names = (), must_mention: Names = ()) -> PreparedNames:
         """Read the names, and encode them and their examples. Pass the result as `objects` to any number of calls."""

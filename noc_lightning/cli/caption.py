@@ -53,7 +53,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     add("--corrections", type=Path, action="append", default=[], metavar="FILE", help="what you saved from the report")
     add("--batch-size", type=positive, default=8, help="photos at once (default: 8)")
     add("--beam-size", type=positive, help="by default 3; 1 with --model or --prompt; or the checkpoint's")
-    add("--precision", choices=("32", "16", "bf16"), help="of a pretrained model; bf16 is faster on CPUs that have it")
+    add("--precision", choices=("32", "16", "bf16"), help="of the pretrained models (default: what suits the device)")
     parser.add_shared("--device", "--trust_classes")
     add("--devices", type=positive, metavar="N", help="share the photos among N GPUs or CPU processes, on each node")
     add("--trust_remote_code", action="store_true", help="run the code that the model's repository ships")
@@ -61,7 +61,7 @@ def _parse(command: str, arguments: list[str]) -> argparse.Namespace:
     if options.server and not options.model:
         parser.error("--server needs --model, the model's name on that server")
     if options.server:
-        parser.warn_of_idle(options, ["beam_size", "precision", "trust_remote_code"], "it is for a local model")
+        parser.warn_of_idle(options, ["beam_size", "trust_remote_code"], "it is for a local model")
     else:
         parser.warn_of_idle(options, ["requests"], "it is for --server")
     if options.revise:

@@ -63,8 +63,9 @@ class Worker:
 
             keep_few_kernels()
             settings = self._given("finder", "detector", "matcher", "threshold", "batch_size", "device", "style")
+            settings |= self._given("precision")
             if path := self.options.ckpt_path:
-                loading = self._given("beam_size", "precision", "trust_classes")
+                loading = self._given("beam_size", "trust_classes")
                 captioner = Captioner.load(path, explain=bool(self.options.report), **loading, **settings)
             else:
                 captioner = Captioner(self._drafter(), **settings)

@@ -7,6 +7,7 @@ DEFAULT_ADAPTER = Path(__file__).parent.parent / "drafting" / "adapter"
 DEFAULT_FINDER = "google/siglip-base-patch16-224"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_MATCHER = "facebook/dinov2-small"
+DEFAULT_MODELS = (DEFAULT_MODEL, DEFAULT_FINDER, DEFAULT_DETECTOR, DEFAULT_MATCHER)
 
 SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 """What `VLMModule` tunes by default, and what release 0.2 captioned with."""

@@ -9,8 +9,8 @@ from noc_lightning.drafting.settings import DRAFTING
 from noc_lightning.drafting.styles import INSTRUCTIONS, Style
 from noc_lightning.drafting.whole_answers import WholeAnswers
 from noc_lightning.files.text import PathLike
-from noc_lightning.networks.devices import Device, usable_device
-from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
+from noc_lightning.networks.devices import Device, Precision, precision_for, usable_device
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 
 
 def pretrained_drafter(
@@ -27,7 +27,8 @@ def pretrained_drafter(
     if beam_size is not None and beam_size < 1:
         raise InputError("beam_size must be 1 or more.")
     model = PretrainedModel(DEFAULT_MODEL if name is None else os.fspath(name), prompt, revision, trust_remote_code)
-    model.to(usable_device(device)).precision = precision
+    model.to(usable_device(device))
+    model.precision = precision_for(model.name, model.device, precision)
     if style == "long" and not prompt:
         if not model.is_chat:
             raise InputError(

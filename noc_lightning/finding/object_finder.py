@@ -25,7 +25,8 @@ from noc_lightning.finding.sight import Sight
 from noc_lightning.finding.views import Views
 from noc_lightning.names.object_name import ObjectName
 from noc_lightning.networks.detectors import Detector, TransformersDetector
-from noc_lightning.networks.devices import Device, usable_device
+from noc_lightning.networks.devices import Device, Precision, precision_for, usable_device
+from noc_lightning.networks.frozen import Frozen
 from noc_lightning.networks.image_text import ImageTextModel
 from noc_lightning.networks.patches import PatchEncoder
 from noc_lightning.photos.detections import WHOLE_PHOTO, Detections
@@ -51,19 +52,26 @@ class ObjectFinder:
         device: Device | None = None,
         trained_with: Proposer | None = None,
         matcher: PathLike = DEFAULT_MATCHER,
+        precision: Precision | None = None,
     ) -> None:
-        self.device, self.threshold = usable_device(device), threshold
+        self.device, self.threshold, self._precision = usable_device(device), threshold, precision
         self._given_finder = ScoringFinder(finder) if isinstance(finder, ImageTextModel) else finder
         self.name = self._given_finder.name if isinstance(self._given_finder, Finder) else os.fspath(self._given_finder)
 
         detector = detector or (trained_with.detector if trained_with else DEFAULT_DETECTOR)
         if not isinstance(detector, Detector):
             detector = TransformersDetector(os.fspath(detector), FINDING.detector_side)
+            self._set_precision(detector, detector.name)
         detector.to(self.device)
         self.proposer = replace(trained_with, detector=detector) if trained_with else Proposer(detector)
         self._counts_detections = trained_with is None
         self.matcher = PatchEncoder(os.fspath(matcher)).to(self.device)
+        self._set_precision(self.matcher, os.fspath(matcher))
         self._memory: Memory | None = None
+
+    def _set_precision(self, model: Frozen, name: str) -> None:
+        """Of a model that was given by its name. One that was given as an object keeps its own."""
+        model.precision = precision_for(name, self.device, self._precision)
 
     def keep_in(self, memory: Memory) -> None:
         """Have the models keep what they make of each photo. Call it before the first use."""
@@ -71,7 +79,9 @@ class ObjectFinder:
 
     @cached_property
     def finder(self) -> Finder:
-        finder = self._given_finder if isinstance(self._given_finder, Finder) else finder_named(self.name)
+        if not isinstance(finder := self._given_finder, Finder):
+            finder = finder_named(self.name)
+            self._set_precision(finder.name_vectors.model if finder.name_vectors else finder, self.name)
         finder.to(self.device).fetch()
         if finder.name_vectors:
             finder.name_vectors.model.memory = self._memory

@@ -11,7 +11,6 @@ from torch import Tensor
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.networks.detectors import Detector
 from noc_lightning.networks.devices import release_free_memory
-from noc_lightning.networks.linear import forget_layouts
 from noc_lightning.photos.detections import Detections
 
 
@@ -32,19 +31,13 @@ class Proposer:
 
     @torch.no_grad()
     def _detect(self, images: list[Image.Image]) -> list[dict[str, Tensor]]:
-        self._free_memory()
         detected = self.detector.detect(images)
-        self._free_memory()
+        if self.detector.device.type == "cpu":  # each size of photo leaves free blocks of other sizes
+            release_free_memory()
         return list(map(_as_tensors, detected))
 
     def kept(self, detections: Detections) -> Detections:
         return detections.clipped().best(self.most_boxes, self.least_score)
-
-    def _free_memory(self) -> None:
-        """The detector and the captioner take turns with the host's memory, so that their peaks do not add up."""
-        if self.detector.device.type == "cpu":
-            forget_layouts()
-            release_free_memory()
 
 
 def _as_tensors(found: Detections) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, Self
 
@@ -164,6 +165,8 @@ class TransformersDetector(_NetworkDetector):
 
     def detect_alike(self, photos: list[Image.Image]) -> list[dict[str, Tensor]]:
         pixels = self.processor(images=photos, return_tensors="pt")["pixel_values"]
-        outputs = self.network(pixel_values=pixels.to(self.device, memory_format=torch.channels_last))
+        with self.fast() if self.is_bf16_on_cpu else nullcontext():
+            outputs = self.network(pixel_values=pixels.to(self.device, memory_format=torch.channels_last))
+        outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
         sizes = [(photo.height, photo.width) for photo in photos]
         return self.processor.post_process_object_detection(outputs, threshold=0.01, target_sizes=sizes)

@@ -1,7 +1,7 @@
 """Frozen pretrained helpers: named in checkpoints, loaded on first use, never stored."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from noc_lightning.core.parts import Part, Spec
 from noc_lightning.files.memory import Memory
+from noc_lightning.networks.attention import UnfusedAttention
+from noc_lightning.networks.devices import Precision
 from noc_lightning.networks.fingerprints import fingerprint
 from noc_lightning.networks.linear import speed_up_linear_layers
 from noc_lightning.photos.loading import pixel_digest
@@ -23,6 +25,8 @@ class Frozen(Part):
     device = torch.device("cpu")
     memory: Memory | None = None
     """Where its results are kept between runs, if anywhere."""
+    precision: Precision | None = None
+    """By default half precision on a GPU, and single precision elsewhere."""
 
     def load(self) -> nn.Module:
         """Build the network. Parts that need none may leave this alone."""
@@ -30,8 +34,9 @@ class Frozen(Part):
 
     @cached_property
     def network(self) -> Any:
-        # Loading may draw random numbers, and when it happens must not change a run.
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), self.untracked():
+        # Loading may draw random numbers and try the network out. When it happens must change no result.
+        exactly = torch.autocast("cpu", enabled=False)
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), exactly, self.untracked():
             torch.default_generator.manual_seed(0)
             return speed_up_linear_layers(self.load()).eval().requires_grad_(False).to(self.device)
 
@@ -60,7 +65,7 @@ class Frozen(Part):
         """`compute`'s tensors for each picture. It is given only those that are not in the memory."""
         if self.memory is None:
             return list(compute(list(pictures)))
-        made_by = type(self).__name__, self.fingerprint(), settings
+        made_by = type(self).__name__, self.fingerprint(), self.is_bf16_on_cpu, settings
         keys, known = [(made_by, pixel_digest(picture)) for picture in pictures], {}
         for row, key in enumerate(keys):
             with suppress(safetensors.SafetensorError):  # absent, or damaged and so made again
@@ -71,7 +76,17 @@ class Frozen(Part):
                 self.memory.put(keys[row], safetensors.torch.save(known[row]))
         return [known[row] for row in range(len(pictures))]
 
-    def fast(self) -> torch.autocast:
-        """Half precision on a GPU and full precision elsewhere, whatever the trainer's setting."""
-        on_gpu = self.device.type == "cuda"
-        return torch.autocast("cuda" if on_gpu else "cpu", enabled=on_gpu)
+    @property
+    def is_bf16_on_cpu(self) -> bool:
+        return self.device.type == "cpu" and self.precision == "bf16"
+
+    @contextmanager
+    def fast(self) -> Iterator[None]:
+        """In its own `precision`, whatever the trainer's setting."""
+        if self.is_bf16_on_cpu:
+            with torch.autocast("cpu", torch.bfloat16), UnfusedAttention():
+                yield
+        else:
+            on_gpu = self.device.type == "cuda"
+            with torch.autocast("cuda" if on_gpu else "cpu", enabled=on_gpu and self.precision != "32"):
+                yield

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, linear
 
+from noc_lightning.networks.linear import speed_up_linear_layers
 from noc_lightning.objectives.writer import Tokens
 from noc_lightning.p2c.layers import BertShape, Dropout, Layer, Layout
 
@@ -60,6 +61,7 @@ class BertCaptioner(nn.Module):
         self.head, self.head_norm = nn.Linear(shape.width, shape.width), nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.bias = nn.Parameter(torch.zeros(shape.vocabulary))
         self.output = nn.Embedding(shape.vocabulary, shape.width) if shape.is_untied else None
+        speed_up_linear_layers(self, is_frozen=False)
 
     def embed(self, tokens: Tensor, positions: Tensor, segment: int = 0) -> Tensor:
         embedded = self.words(tokens) + self.positions(positions) + self.segments.weight[segment]

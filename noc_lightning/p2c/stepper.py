@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from noc_lightning.networks.linear import for_one_search
 from noc_lightning.p2c.captioner import BertCaptioner, Context
 from noc_lightning.p2c.layers import Layer
 
@@ -43,7 +44,7 @@ class BertStepper:
         known: int | None = None,
     ) -> Self:
         cache, visible = list(context.keys_values), context.present[:, None]
-        return cls(network, cache, visible, max_length, network.output_layer(pieces), pieces, known)
+        return cls(for_one_search(network), cache, visible, max_length, network.output_layer(pieces), pieces, known)
 
     def __call__(self, tokens: Tensor) -> Tensor:
         """Each hypothesis sends two tokens through the network: its last word, and a [MASK] after it."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from noc_lightning.captioning.caption import Caption
-from noc_lightning.core import MAX_CONSTRAINTS, CheckpointError, InputError, printable, warn
+from noc_lightning.core import MAX_CONSTRAINTS, CheckpointError, InputError, printable
 from noc_lightning.core.ranks import gather
 from noc_lightning.core.specs import build
 from noc_lightning.core.trace import Trace
@@ -22,8 +22,8 @@ from noc_lightning.files.text import PathLike
 from noc_lightning.finding.findings import Finding
 from noc_lightning.metrics.suite import ENTIRE, Scores
 from noc_lightning.names.mentions import respell
-from noc_lightning.networks.devices import Device
-from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
+from noc_lightning.networks.devices import Device, Precision
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.photos.detections import Detections
 from noc_lightning.revision.sentence import Sentence
 from noc_lightning.text.inflections import is_novel
@@ -144,8 +144,6 @@ class CaptioningModule(StoredModule):
 
     def end_training(self, precision: Precision | None) -> None:
         """Make it faster at captioning, in ways after which it cannot be trained."""
-        if precision:
-            warn("precision has no effect: it is for a pretrained model.")
 
     @property
     def method(self) -> str:

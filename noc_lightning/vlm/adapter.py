@@ -48,4 +48,4 @@ def merge_adapter(network: nn.Module) -> None:
         if isinstance(layer, LoraLayer):
             layer.merge()
             network.set_submodule(name, layer.get_base_layer())
-    forget_layouts()
+    forget_layouts(network)

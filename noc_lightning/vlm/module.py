@@ -18,9 +18,10 @@ from noc_lightning.data.records import EVALUATION, Split
 from noc_lightning.drafting.pretrained import PretrainedDrafter
 from noc_lightning.finding.findings import Finding
 from noc_lightning.names.object_name import ObjectName
+from noc_lightning.networks.devices import Precision, precision_for
 from noc_lightning.networks.hub import weights_digest
 from noc_lightning.networks.image_to_text.decoder import FAMILIES
-from noc_lightning.networks.image_to_text.model import Precision, PretrainedModel
+from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.text.inflections import name_words
 from noc_lightning.text.vectors import WordVectors, load_word_vectors
 from noc_lightning.training.learned import LearnedWords, caption_words
@@ -162,7 +163,7 @@ class VLMModule(ObjectivesModule):
     def end_training(self, precision: Precision | None) -> None:
         """The adapter is merged, so that captioning costs what it does without one."""
         model = self.writer.model.to(self.device)
-        model.precision = precision
+        model.precision = precision_for(None, self.device, precision)  # by default as it was tested
         merge_adapter(model.network)
         for weight in model.network.parameters():  # the buffers hold rotary frequencies, which must stay exact
             weight.data = weight.data.to(model.inference_dtype)

@@ -5,9 +5,7 @@ import torch
 from torch import nn
 from transformers.models.siglip.modeling_siglip import SiglipMLP, SiglipVisionConfig
 
-from noc_lightning.finding.proposer import Proposer
 from noc_lightning.networks import linear
-from noc_lightning.networks.detectors import Detector
 from noc_lightning.networks.linear import speed_up_linear_layers
 
 
@@ -26,8 +24,11 @@ def test_a_faster_layer_gives_the_same_numbers_and_gradients(shape, bias):
     )
     assert torch.allclose(faster(given), usual(given), atol=1e-6)
     given.requires_grad_()
-    ours, theirs = (torch.autograd.grad(layer(given).sum(), given)[0] for layer in (faster, usual))
-    assert torch.equal(ours, theirs)
+    for are_trained in (False, True):
+        layers = faster.requires_grad_(are_trained), usual.requires_grad_(are_trained)
+        trained = [[given, *layer.parameters()] if are_trained else [given] for layer in layers]
+        ours, theirs = map(torch.autograd.grad, [layer(given).square().sum() for layer in layers], trained)
+        torch.testing.assert_close(ours, theirs)
     with torch.autocast("cpu", torch.bfloat16), torch.no_grad():
         assert faster(given).dtype == torch.bfloat16
 
@@ -49,16 +50,22 @@ def test_siglips_activation_is_applied_once(dtype):
     assert torch.allclose(speed_up_linear_layers(copy.deepcopy(usual))(given), usual(given), atol=1e-5)
 
 
+@pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16])
 @torch.no_grad()
-def test_a_detector_runs_without_the_layouts_in_memory():
-    layer, given, kept = speed_up_linear_layers(nn.Linear(7, 4)), torch.randn(5, 7), []
+def test_in_bf16_a_layer_gives_what_torchs_gives(stored):
+    usual, given = nn.Linear(64, 32).to(stored), torch.randn(3, 20, 64)
+    faster = speed_up_linear_layers(copy.deepcopy(usual))
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(faster(given), usual(given), atol=0.02, rtol=0.02)
+    torch.testing.assert_close(faster(given[0].to(stored)), usual(given[0].to(stored)))
 
-    class Watching(Detector):
-        def detect(self, photos):
-            kept.append(layer in linear._LAID_OUT)
-            return []
 
-    before = layer(given)
-    Proposer(Watching())([])
-    assert kept == [False]
-    assert torch.equal(layer(given), before)
+def test_a_search_reads_the_weights_that_a_fused_optimizer_has_just_changed():
+    layer, given = speed_up_linear_layers(nn.Linear(7, 4), is_frozen=False), torch.randn(5, 7)
+    optimizer = torch.optim.AdamW(layer.parameters(), 1.0, fused=True)
+    for _ in range(2):
+        with torch.no_grad():
+            for reader in (layer, linear.for_one_search(layer)):
+                torch.testing.assert_close(reader(given), given @ layer.weight.T + layer.bias)
+        layer(given).sum().backward()
+        optimizer.step()

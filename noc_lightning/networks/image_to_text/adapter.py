@@ -20,4 +20,4 @@ def add_adapter(network: nn.Module, folder: Path) -> None:
     for layer in (key.removesuffix(".lora_A.weight") for key in tensors if key.endswith(".lora_A.weight")):
         down, up = (tensors[f"{layer}.lora_{half}.weight"].float() for half in "AB")
         weight = network.get_parameter(f"{layer.removeprefix(PEFT_PREFIX)}.weight")
-        weight.data = torch.addmm(weight.float(), up, down, alpha=scale).to(weight.dtype)
+        weight.copy_(torch.addmm(weight.float(), up, down, alpha=scale))  # in place, or both would stay in memory

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from PIL import Image
@@ -34,7 +34,6 @@ _LONGEST_SIDE = 768  # pixels. Some families make a token of every patch, and on
 _PHOTOS_AT_ONCE_ON_CPU = 1  # the layers' outputs then stay in the processor's cache
 _DTYPES = {"32": torch.float32, "16": torch.float16, "bf16": torch.bfloat16}
 
-Precision = Literal["32", "16", "bf16"]
 PromptRead = DecoderStepper | SharedPromptStepper
 """A stepper that has seen the photos and the prompt, and nothing else yet."""
 
@@ -54,9 +53,6 @@ class PretrainedModel(Frozen):
 
     adapter: Path | None = None
     """The folder of an adapter that goes into the weights as they load."""
-
-    precision: Precision | None = None
-    """For captioning; by default what suits the device."""
 
     def __init__(
         self,
@@ -135,9 +131,7 @@ class PretrainedModel(Frozen):
     @property
     def inference_dtype(self) -> torch.dtype:
         if self.precision is not None:
-            if str(self.precision) not in _DTYPES:
-                raise InputError(f"precision must be one of {', '.join(_DTYPES)}, not {self.precision!r}.")
-            return _DTYPES[str(self.precision)]
+            return _DTYPES[self.precision]
         if self.device.type != "cuda":
             return torch.float32
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
