@@ -18,8 +18,10 @@ from noc_lightning.photos.detections import area
 from noc_lightning.revision.placements import Placement, PlacementTrace
 from noc_lightning.revision.revised_text import RevisedText
 from noc_lightning.revision.settings import REVISION
+from noc_lightning.revision.stand_ins import ForcedName, write_names
 from noc_lightning.revision.wording import NUMBERS, added, capitalised, listed
 from noc_lightning.text import grammar
+from noc_lightning.text.catalog import everyday_classes
 from noc_lightning.text.catalog.kinds import is_alive, is_packaged
 from noc_lightning.text.prose import is_foreign
 from noc_lightning.text.tagging import known_tag
@@ -43,17 +45,21 @@ def revise(
     if draft.trace is not None:
         return draft
 
+    def revising(text: str) -> RevisedText:
+        text = text if draft.is_given or draft.is_foreign else _without_guesses(text, findings, names)
+        return RevisedText(replace(draft, text=text), sights, names)
+
     # 1. Each name takes its place.
     sights = {finding: sight_of(finding) for finding in findings}
-    revised, second = RevisedText(draft, sights, names), None
+    revised, second = revising(draft.text), None
 
     # 2. If the draft has overlooked an object, the captioner begins another with it, or is told of it.
     if draft.go_on and (opening := _opening(revised)):
-        retried = RevisedText(replace(draft, text=draft.go_on(opening)), sights, names)
+        retried = revising(draft.go_on(opening))
         if len(retried.named) > len(revised.named):
             revised, second = retried, retried.draft.text
     elif draft.retell and len(revised.named) < len(findings) and (hint := hint_for(findings)):
-        retried = RevisedText(replace(draft, text=draft.retell(hint)), sights, names)
+        retried = revising(draft.retell(hint))
         if len(retried.named) > len(revised.named) and is_foreign(retried.text):
             revised, second = retried, retried.draft.text
 
@@ -87,6 +93,16 @@ def revise(
         text = f"{text.rstrip()} Pictured: {listed([finding.object.with_article() for finding in pictured])}."
         placements |= {finding: Placement(finding.name, "added") for finding in pictured}
     return replace(draft, text=text, trace=PlacementTrace(draft.text, list(placements.values()), plain, second))
+
+
+def _without_guesses(text: str, findings: Sequence[Finding], names: PreparedNames) -> str:
+    """A captioner may misread a label as a taught name. If the examples do not bear that out, the kind is written."""
+    taught = [item for item in names.wanted if item.examples and item.stands_for and not item.individual]
+    if not taught:
+        return text
+    said = set(names.mentions.named_in(text)) - {finding.name for finding in findings}
+    guesses = [item for item in taught if item.name in said and item.name.lower() not in everyday_classes()]
+    return write_names(text, [ForcedName(ObjectName(item.common_noun), item) for item in guesses]) if guesses else text
 
 
 def _overshadowed(revised: RevisedText) -> list[Finding]:

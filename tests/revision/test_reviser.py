@@ -285,3 +285,26 @@ def test_only_an_everyday_thing_is_added_as_what_something_is_on(name, ending):
     likely = {"A dog sleeps on an okapi": -1, "A dog sleeps on a horse": -1, "A dog sleeps on a couch": -1}
     finding = Finding(ObjectName(name), required=True)
     assert revised("A dog sleeps.", finding, likely=likely).text == f"A dog sleeps {ending}."
+
+
+def taught(finding, **changes):
+    return replace(finding, object=replace(finding.object, examples=["1.jpg"], **changes))
+
+
+@pytest.mark.parametrize(
+    ("case", "found"),
+    [
+        ("Bottles of [Bravo apple juice|juice] on a shelf.", []),
+        ("A carton of [Bravo apple juice|Bravo Orange Juice], half empty.", [SIBLING]),
+        ("A carton of Bravo [apple juice|Apple Juice].", [JUICE]),
+        ("A man holds [an Alpine pack|a backpack].", []),
+        ("Two [Alpine packs|backpacks] on a bench.", []),
+        ("A dog eats a biscuit[|].", []),
+    ],
+)
+def test_a_taught_name_that_the_captioner_guessed_needs_the_finder(case, found):
+    text, expected = marked(case)
+    names = [taught(JUICE), taught(SIBLING), taught(PACK, name="Alpine pack"), taught(REX, name="Biscuit")]
+    others = [one for one in names if all(one.name != other.name for other in found)]
+    assert revised(text, *map(taught, found), names=others).text == expected
+    assert revised(text, names=names, is_given=True).text == text
