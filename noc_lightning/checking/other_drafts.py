@@ -1,6 +1,6 @@
 """Turning from a draft to another that is truer or names more, or to its own beginning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from noc_lightning.checking.confidence import sentence_confidence
@@ -8,6 +8,7 @@ from noc_lightning.checking.evidence import Witnesses
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.drafting.drafter import Draft
 from noc_lightning.finding.findings import Finding
+from noc_lightning.names.class_mentions import ClassMentions
 from noc_lightning.names.mentions import Mentions
 from noc_lightning.text.phrases import beginnings
 from noc_lightning.text.prose import sentences_of
@@ -15,11 +16,11 @@ from noc_lightning.text.prose import sentences_of
 
 def naming_most(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Draft:
     """Another of the drafter's own drafts, if it names more of what was found and is about as likely to be true."""
-    sentences, wanted = sentences_of(draft.text), _words_for(to_name)
-    if draft.is_final or len(sentences) != 1:
+    sentences = sentences_of(draft.text)
+    if draft.is_final or len(sentences) != 1 or not to_name:
         return draft
-    named = set(wanted.named_in(draft.text))
-    others = [text for text in map(_unclosed, draft.others) if set(wanted.named_in(text)) > named]
+    named_in = _reader_of(to_name)
+    others = [text for text in map(_unclosed, draft.others) if named_in(text) > named_in(draft.text)]
     if not others:
         return draft
     first, *confidences = map(sentence_confidence, witnesses.on([*sentences, *others], are_own=True))
@@ -39,9 +40,8 @@ def truest(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Dr
         return draft
 
     # A word that is to become a name must not get lost.
-    wanted = _words_for(to_name)
-    needed = set(wanted.named_in(draft.text))
-    others = [other for other in alternatives(draft, witnesses) if needed <= set(wanted.named_in(other))]
+    named_in = _reader_of(to_name)
+    others = [other for other in alternatives(draft, witnesses) if named_in(draft.text) <= named_in(other)]
     confidences = dict(zip(others, map(sentence_confidence, witnesses.on(others, are_own=True)), strict=True))
     best = max(others, key=confidences.__getitem__, default=None)
     if best is None or confidences[best] < first + CHECK.least_gain:
@@ -59,8 +59,11 @@ def alternatives(draft: Draft, witnesses: Witnesses) -> list[str]:
     return list(filter(None, texts))
 
 
-def _words_for(findings: Sequence[Finding]) -> Mentions:
-    return Mentions(word for finding in findings for word in (finding.name, finding.object.common_noun))
+def _reader_of(findings: Sequence[Finding]) -> Callable[[str], set[tuple[str, str]]]:
+    """Which of the names and kinds a text has. "A bike" names a bicycle, and "a bicycle" does so better."""
+    words = [word for finding in findings for word in (finding.name, finding.object.common_noun)]
+    readers = {"exactly": Mentions(words).named_in, "in everyday words": ClassMentions(words)}
+    return lambda text: {(word, how) for how, read in readers.items() for word in read(text)}
 
 
 def _unclosed(text: str) -> str:

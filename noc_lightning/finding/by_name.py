@@ -79,6 +79,10 @@ class ScoringFinder(Finder):
             results.append(findings)
         return results
 
+    def leaves_open(self, photos: Sequence[Views], queries: Queries) -> list[bool]:
+        """For each photo, whether it has enough of a vote for some query that a closer look may find it."""
+        return [bool(votes.max() >= FINDING.least_vote_for_boxes) for _, _, votes in self._votes(photos, queries)]
+
     def _votes(self, photos: Sequence[Views], queries: Queries) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
         """For each photo its views' boxes, their vectors, and softmax(scale x cosines): (views, queries)."""
         assert queries.vectors is not None

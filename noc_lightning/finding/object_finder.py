@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import compress
 
 from noc_lightning.core import DEFAULT_DETECTOR, DEFAULT_FINDER, DEFAULT_MATCHER, DownloadError, InputError, warn
 from noc_lightning.files.memory import Memory
@@ -18,7 +19,7 @@ from noc_lightning.finding.finder import Finder, is_fine_grained
 from noc_lightning.finding.findings import Finding, Found
 from noc_lightning.finding.name_vectors import NameVectors
 from noc_lightning.finding.open_vocabulary import finder_named
-from noc_lightning.finding.prepared import Look, PreparedNames
+from noc_lightning.finding.prepared import Look, NeedsBoxes, PreparedNames, for_all
 from noc_lightning.finding.proposer import Proposer
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.finding.sight import Sight
@@ -27,10 +28,12 @@ from noc_lightning.names.object_name import ObjectName
 from noc_lightning.networks.detectors import Detector, TransformersDetector
 from noc_lightning.networks.devices import Device, Precision, precision_for, usable_device
 from noc_lightning.networks.frozen import Frozen
+from noc_lightning.networks.hub import is_cached
 from noc_lightning.networks.image_text import ImageTextModel
 from noc_lightning.networks.patches import PatchEncoder
 from noc_lightning.photos.detections import WHOLE_PHOTO, Detections
 from noc_lightning.photos.photo import Photo
+from noc_lightning.text.catalog import COCO_CLASSES, names_of_class
 
 FinderLike = PathLike | ImageTextModel | Finder
 DetectorLike = PathLike | Detector
@@ -59,9 +62,10 @@ class ObjectFinder:
         self.name = self._given_finder.name if isinstance(self._given_finder, Finder) else os.fspath(self._given_finder)
 
         detector = detector or (trained_with.detector if trained_with else DEFAULT_DETECTOR)
+        self._has_default_models = (finder, detector, trained_with) == (DEFAULT_FINDER, DEFAULT_DETECTOR, None)
         if not isinstance(detector, Detector):
-            detector = TransformersDetector(os.fspath(detector), FINDING.detector_side)
-            self._set_precision(detector, detector.name)
+            detector = TransformersDetector(name := os.fspath(detector), FINDING.detector_side)
+            self._set_precision(detector, name)
         detector.to(self.device)
         self.proposer = replace(trained_with, detector=detector) if trained_with else Proposer(detector)
         self._counts_detections = trained_with is None
@@ -96,7 +100,8 @@ class ObjectFinder:
             will_look: False if the user says what each photo shows. Examples then only tell an object's kind.
         """
         named = [item for item in wanted if not item.examples] if will_look else []
-        if named:
+        may_skip_boxes = self._may_skip_boxes(named)
+        if named and not (may_skip_boxes and is_cached(DEFAULT_DETECTOR)):
             self.proposer.detector.fetch()
         looks: list[Look] = []
         if with_examples := [item for item in (*wanted, *required) if item.examples]:
@@ -106,9 +111,10 @@ class ObjectFinder:
             if will_look and any(item.examples for item in wanted):
                 self.matcher.fetch()
                 looks.append(taught.findings)
-        if named:
-            looks += self._looks_by_name(named)
-        return PreparedNames(wanted, required, looks, needs_boxes=bool(named))
+        if not named:
+            return PreparedNames(wanted, required, looks)
+        by_name, needs_boxes = self._looks_by_name(named, may_skip_boxes)
+        return PreparedNames(wanted, required, looks + by_name, needs_boxes)
 
     def find(
         self, photos: Sequence[Photo], names: PreparedNames, classes: Collection[str] | None = None
@@ -119,7 +125,7 @@ class ObjectFinder:
             findings = [known_objects(boxes, names.by_name, classes or ()) for boxes in detected]
             views = [Views(photo.image, boxes) for photo, boxes in zip(photos, detected, strict=True)]
         else:
-            views = self.views(photos, names.needs_boxes or classes is not None)
+            views = self.views(photos, names.needs_boxes if classes is None else for_all)
             findings = list(map(self.choose, self.candidates(views, names)))
         found = []
         for photo, seen, looked_for in zip(photos, views, findings, strict=True):
@@ -128,9 +134,12 @@ class ObjectFinder:
             found.append(Found(seen.proposals, of_photo, to_name, seen.vectors.get(tuple(WHOLE_PHOTO))))
         return found
 
-    def views(self, photos: Sequence[Photo], with_boxes: bool) -> list[Views]:
-        images = [photo.image for photo in photos]
-        return list(map(Views, images, self.proposer(images) if with_boxes else [Detections() for _ in photos]))
+    def views(self, photos: Sequence[Photo], needs_boxes: NeedsBoxes) -> list[Views]:
+        views = [Views(photo.image, Detections()) for photo in photos]
+        if with_boxes := list(compress(views, needs_boxes(views))):
+            for photo, proposals in zip(with_boxes, self.proposer([photo.image for photo in with_boxes]), strict=True):
+                photo.proposals = proposals
+        return views
 
     def candidates(self, photos: Sequence[Views], names: PreparedNames) -> list[list[Finding]]:
         """For each photo, all that any view suggests, however weakly."""
@@ -153,7 +162,12 @@ class ObjectFinder:
             raise InputError("Example photos need a CLIP-family model as the finder, such as the default one.")
         return TaughtObjects(items, ExampleVectors(name_vectors.model, self.matcher), name_vectors)
 
-    def _looks_by_name(self, items: Sequence[ObjectName]) -> list[Look]:
+    def _may_skip_boxes(self, items: Sequence[ObjectName]) -> bool:
+        """With the models for which that was tuned. The detector finds its own classes even where they are small."""
+        own_classes = {name for stated in COCO_CLASSES.values() for name in names_of_class(stated)}
+        return self._has_default_models and own_classes.isdisjoint(item.name.lower() for item in items)
+
+    def _looks_by_name(self, items: Sequence[ObjectName], may_skip_boxes: bool) -> tuple[list[Look], NeedsBoxes]:
         by_query: dict[str, list[ObjectName]] = {}
         for item in items:
             by_query.setdefault(item.look_for.lower(), []).append(item)
@@ -161,7 +175,9 @@ class ObjectFinder:
         looks: list[Look] = [partial(self.finder.findings, queries=queries, objects=list(by_query.values()))]
         if self._counts_detections:
             looks.append(partial(sure_detections, objects={item.name.lower(): item for item in items}))
-        return looks
+        if may_skip_boxes and isinstance(self.finder, ScoringFinder):
+            return looks, partial(self.finder.leaves_open, queries=queries)
+        return looks, for_all
 
     def _are_rivals(self, first: str, second: str) -> bool:
         vectors = self.name_vectors

@@ -13,6 +13,16 @@ from noc_lightning.names.object_name import ObjectName, name_key
 Look = Callable[[Sequence[Views]], list[list[Finding]]]
 """One way of looking, with the vectors and thresholds that it needs: for each photo, what it may show."""
 
+NeedsBoxes = Callable[[Sequence[Views]], list[bool]]
+
+
+def for_none(photos: Sequence[Views]) -> list[bool]:
+    return [False] * len(photos)
+
+
+def for_all(photos: Sequence[Views]) -> list[bool]:
+    return [True] * len(photos)
+
 
 @dataclass(frozen=True)
 class PreparedNames:
@@ -22,14 +32,14 @@ class PreparedNames:
         wanted: The objects to look for.
         required: Those to mention whether they are found or not.
         looks: By example, by name and among the detections, as far as each applies.
-        needs_boxes: Whether any of those needs the detector.
+        needs_boxes: For each of some photos, whether any of those needs the detector's boxes.
         reads_tags: Whether the names that each photo has already are wanted too.
     """
 
     wanted: Sequence[ObjectName] = ()
     required: Sequence[ObjectName] = ()
     looks: Sequence[Look] = ()
-    needs_boxes: bool = False
+    needs_boxes: NeedsBoxes = for_none
     reads_tags: bool = False
 
     @cached_property

@@ -13,7 +13,7 @@ class FindingSettings:
     """Areas are shares of the photo."""
 
     # The detector's boxes.
-    detector_side: int = 480
+    detector_side: int = 320  # at 480 it takes twice as long, and no caption on val is better
     most_boxes: int = 20
     least_box_score: float = 0.3
     nearly_whole_area: float = 0.8  # such a box shows nothing that the whole photo does not
@@ -22,6 +22,7 @@ class FindingSettings:
     name_threshold: float = 0.4
     sibling_factor: float = 1.25  # on it: among several of its kind, such as breeds, a name needs a majority
     owl_threshold: float = 0.3
+    least_vote_for_boxes: float = 1e-5  # of the whole photo; on val, 2% of the finds in a box had less
     boxes_for_names: int = 2
     least_score_for_names: float = 0.5
     least_area_for_names: float = 0.1

@@ -100,6 +100,13 @@ def cached_first(load: Callable[..., Any], name: str, **arguments: Any) -> Any:
     return load(name, **arguments)
 
 
+def is_cached(name: str) -> bool:
+    """Whether the hub's cache has its weights."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
+
+
 def whole_network(auto_class: Any, name: str, **arguments: Any) -> Any:
     """transformers leaves at random whatever weights the files lack."""
 

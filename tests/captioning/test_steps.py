@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 import noc_lightning as noc
 from noc_lightning.crn.revision.trace import RevisionTrace
 from noc_lightning.drafting.drafter import Draft
+from noc_lightning.finding import object_finder
+from noc_lightning.finding.by_name import ScoringFinder
 from noc_lightning.names import example_photos
 from tests.finding.test_examples import BLUE, GREEN, RED, Boxes, Colours, photo, save
 from tests.helpers import ROOT
@@ -170,3 +172,14 @@ def test_a_name_that_a_trained_captioner_has_left_out_is_unsure(pets):
     left_out, named = (by_colour(Trained(text))(photo(RED), pets) for text in ("a man", "Rex and a man"))
     assert [finding.name for finding in left_out.unsure] == ["Rex"] and not left_out.objects
     assert list(named.objects) == ["Rex"] and not named.unsure
+
+
+@pytest.mark.parametrize(("name", "detected"), [("pug", [True, False]), ("backpack", [True, True])])
+def test_the_default_detector_is_spared_where_the_whole_photo_rules_the_names_out(name, detected, pets, monkeypatch):
+    """A backpack is one of its own classes."""
+    monkeypatch.setattr(object_finder, "finder_named", lambda _: ScoringFinder(Colours()))
+    monkeypatch.setattr(object_finder, "TransformersDetector", Boxes)
+    item = noc.ObjectName(name, description="a photo of a dog.")
+    results = noc.Captioner(Says("A dog."), device="cpu")([photo(RED, side=20), photo(BLUE, side=20)], [item])
+    assert [len(result.detections) > 0 for result in results] == detected
+    assert [finding.name for finding in results[0].findings] == [name]

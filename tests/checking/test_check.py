@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import noc_lightning as noc
 from noc_lightning.checking.confidence import Evidence, name_confidence, sentence_confidence
 from noc_lightning.checking.evidence import Witnesses
+from noc_lightning.checking.other_drafts import naming_most
 from noc_lightning.checking.settings import CHECK
 from noc_lightning.cli.worker import Worker
 from noc_lightning.core.errors import DownloadError
@@ -197,3 +198,21 @@ def test_words_that_a_search_has_forced_in_are_in_doubt_where_they_cannot_stand(
             return [Draft(text, self.judge(photos[0]), is_final=True, trace=P2CTrace([], names, None))]
 
     assert by_colour(Forces("", ""))(photo(RED), must_mention=names).doubtful == doubtful
+
+
+@pytest.mark.parametrize(
+    ("draft", "other", "expected"),
+    [
+        ("A man on a street.", "A man on a street with a bike.", "bike"),
+        ("A man with a bike.", "A man with a bicycle.", "bicycle"),
+        ("A man with a bicycle.", "A man with a bike.", "bicycle"),
+        ("A man on a street.", "A man on a street with a bike rack.", "street"),
+        ("A man on a street.", "A cat on a street with a bike.", "street"),
+    ],
+)
+def test_another_draft_may_name_what_was_found_in_everyday_words(draft, other, expected):
+    judge = Denies("", "cat").judge(None)
+    chosen = naming_most(
+        Draft(draft, judge, others=[other]), Witnesses(judge, None), [Finding(noc.ObjectName("bicycle"))]
+    )
+    assert chosen.text.endswith(f" {expected}.")
