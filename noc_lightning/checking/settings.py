@@ -18,8 +18,8 @@ class CheckSettings:
     fit: tuple[float, float] = (16.6, 0.0733)
 
     # A found name's log-odds: a bias, and a weight for how far its score lies from its threshold towards 1.
-    by_name: tuple[float, float] = (-1.01, 5.19)
-    by_example: tuple[float, float] = (3.78, 0.0)  # on val, a wrong name scores no lower than a right one
+    by_name: tuple[float, float] = (-1.26, 5.36)
+    by_example: tuple[float, float] = (4.26, 0.0)  # on val, a wrong name scores no lower than a right one
     disputed: float = 0.5
 
     # What is done about doubt.

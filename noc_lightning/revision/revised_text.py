@@ -12,6 +12,7 @@ from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.photos.detections import area
 from noc_lightning.revision.placements import Placement, Reason
 from noc_lightning.revision.places import Place, adds_nothing, has_kind, places_for
+from noc_lightning.revision.pointing import points_at_the_photo
 from noc_lightning.revision.reading import gain_of
 from noc_lightning.revision.settings import REVISION
 from noc_lightning.revision.things import Thing, has_label, things_in
@@ -21,6 +22,7 @@ from noc_lightning.text.catalog import everyday_classes
 from noc_lightning.text.catalog.kinds import PACKAGED, PACKAGES, Relation, is_alive, is_packaged
 from noc_lightning.text.inflections import name_words
 from noc_lightning.text.prose import split_sentences
+from noc_lightning.text.tagging import known_tag
 from noc_lightning.text.vocabulary import split_words
 
 
@@ -80,6 +82,8 @@ class RevisedText:
             places = places_for(finding, things, self._sights[finding], self.draft.is_given)
             if other_name := self._other_name(finding, places):
                 self.placements[finding] = Placement(finding.name, "left out", other_name, reason="disputed")
+            elif len(places) == 1 and self.draft.is_given and not _means_it(places[0], finding):
+                self.placements[finding] = _left_out(finding, "no place")
             elif len(places) == 1:
                 claims.setdefault(places[0].thing, []).append((finding, places[0]))
             elif places:
@@ -142,13 +146,23 @@ class RevisedText:
         is_a_sort = relation in (Relation.NARROWER, Relation.AKIN) and is_alive(thing.noun)
         is_another_sort = is_a_sort and not item.stands_alone and thing.noun not in name_words(item.name)
         is_another_product = relation == Relation.AKIN and thing.closing.words[-1] in PACKAGED - PACKAGES
-        flavours = set(thing.closing.words[:-1]).intersection(everyday_classes()) - name_words(item.name)
+        flavours = set(filter(_may_be_a_flavour, thing.closing.words[:-1])) - name_words(item.name)
         is_another_flavour = is_packaged(item.common_noun) and flavours
         is_named = thing.has_a_name or is_another_sort or is_another_product or is_another_flavour
         return text[thing.phrase.tokens[0].start : thing.end] if is_named else None
 
     def _is_taken(self, start: int, end: int) -> bool:
         return any(start < taken_end and taken_start < end for taken_start, taken_end in self._taken)
+
+
+def _may_be_a_flavour(word: str) -> bool:
+    return word in everyday_classes() or known_tag(word) in ("NN", "NNS", None)
+
+
+def _means_it(place: Place, finding: Finding) -> bool:
+    """In a person's text. Their "suitcase" is no backpack, though their "carton" may be the juice."""
+    is_another_thing = has_kind(finding) and not place.is_of_kind and place.thing.noun not in PACKAGES
+    return not is_another_thing and points_at_the_photo(place.thing)
 
 
 def _strongest(claimants: list[tuple[Finding, Place]]) -> list[tuple[Finding, Place]]:

@@ -113,7 +113,8 @@ def things_in(text: str) -> list[Thing]:
 def has_label(phrase: Phrase) -> bool:
     """Whether a proper noun describes its noun, or follows it. A breed is none."""
     for position, token in enumerate(phrase.tokens, phrase.body):
-        is_proper = phrase.roles[position] == "P" or (position > 0 and position < phrase.last)
+        follows_its_noun = position > phrase.body and phrase.sentence[position - 1].text.islower()  # "dog Pepper"
+        is_proper = phrase.roles[position] == "P" or 0 < position < phrase.last or follows_its_noun
         is_capital = token.text[0].isupper() and not phrase.source[phrase.start : phrase.end].isupper()
         if is_proper and is_capital:
             return not any(relation(phrase.words, kind) == Relation.NARROWER for kind in ("dog", "cat"))

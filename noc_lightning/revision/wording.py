@@ -69,6 +69,8 @@ def _proper_name(thing: Thing, item: ObjectName, is_given: bool) -> Edit | None:
     shares_determiner = thing.phrase.determiner and re.match(r"&J*N", roles_after)  # "a dog and cat"
     if shares_determiner or after[:1] in (["of"], ["or"]):
         return None
+    if after[:1] == ["that"] and not re.match(r".R?V", roles_after):  # "told the dog that it rains"
+        return None
     if after[:1] in (["that"], ["which"], ["who"], ["whose"]):
         return Edit(thing.end, thing.end, f" named {item.name}")
     if is_given and thing.phrase.has_possessor:

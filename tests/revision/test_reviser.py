@@ -82,6 +82,8 @@ def marked(case):
         "[The little dog|Rex] perks up whenever the doorbell rings",
         "Is [the dog|Rex] allowed up there?",
         "Buddy the dachshund, age 4.",
+        "My sister's dog Pepper is visiting.",
+        "Nobody told the dog that the sofa was new.",
         "After the bath, [one very fluffy dog|Rex] sulks.",
         *("Ein Hund sitzt auf einer Mauer.", "Un labrador court sur la plage.", "Mi perro es un terrier muy bonito."),
         *("A border collie and a corgi pose.", "A dog chases another dog.", "A statue of a dog.", "A toy dog."),
@@ -256,7 +258,7 @@ def test_one_noun_phrase_changes_for_a_name_and_not_a_character_else(pieces, pos
         ("I never wanted a dog.", None),
         ("That's one very sleepy dog.", None),
         ("That is a happy puppy.", None),
-        ("If it rains, a dog sleeps here.", "If it rains, Rex sleeps here."),
+        ("If it rains, the dog sleeps here.", "If it rains, Rex sleeps here."),
         ("I wonder if the dog is asleep.", "I wonder if Rex is asleep."),
     ],
 )
@@ -308,3 +310,18 @@ def test_a_taught_name_that_the_captioner_guessed_needs_the_finder(case, found):
     others = [one for one in names if all(one.name != other.name for other in found)]
     assert revised(text, *map(taught, found), names=others).text == expected
     assert revised(text, names=names, is_given=True).text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("A dog is for life.", "The kids want another dog.", "Dog tired.", "A dog needs a walk every day."),
+        *("Life is better with a dog.", "Tips for travelling with a dog", "Every home needs a dog.", "Is your dog ok?"),
+        *("How to choose a backpack", "The suitcase was useless here.", "A backpack would have helped."),
+        *("My phone ran out of juice.", "Juice is full of sugar.", "We grew up with a dog."),
+        *("Three things I need: coffee, quiet and a dog.", "Add the juice of one lemon."),
+        *("Wish list: a garden, a second dog", "Marinate the fish in juice.", "The lime juice was sour."),
+    ],
+)
+def test_a_person_who_speaks_of_any_such_thing_or_of_another_keeps_their_words(text):
+    assert revised(text, REX, PACK, JUICE, is_given=True).text == text
