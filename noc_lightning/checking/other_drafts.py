@@ -62,8 +62,8 @@ def alternatives(draft: Draft, witnesses: Witnesses) -> list[str]:
 def _reader_of(findings: Sequence[Finding]) -> Callable[[str], set[tuple[str, str]]]:
     """Which of the names and kinds a text has. "A bike" names a bicycle, and "a bicycle" does so better."""
     words = [word for finding in findings for word in (finding.name, finding.object.common_noun)]
-    readers = {"exactly": Mentions(words).named_in, "in everyday words": ClassMentions(words)}
-    return lambda text: {(word, how) for how, read in readers.items() for word in read(text)}
+    exactly, loosely = Mentions(words).named_in, ClassMentions(words)
+    return lambda text: {(word, "exactly") for word in exactly(text)} | {(word, "loosely") for word in loosely(text)}
 
 
 def _unclosed(text: str) -> str:

@@ -61,7 +61,8 @@ def _opens_a_scene(before: Sequence[str]) -> bool:
         return True
     tags = tags_in_context([*(word if word.isalpha() else "," for word in before), "a", "thing", "."])[: len(before)]
     is_a_verdict = any(tag == "VBZ" and after.startswith("AJ") for tag, after in pairwise(tags))
-    is_an_order = tags[0] in ("VVB", "VVI") or (tags[0] != "PRP" and tags[1:2] == ["AT0"] and before[0][-3:] != "ing")
+    opens_on_a_verb = tags[0] in ("VVB", "VVI") or (tags[0] != "PRP" and tags[1:2] == ["AT0"])  # it may be mistagged
+    is_an_order = opens_on_a_verb and not before[0].endswith("ing")
     if is_a_verdict or is_an_order or _NOT_DESCRIBING.intersection(before) or _NOT_DESCRIBING_TAGS.intersection(tags):
         return False
     former, last = ["", *before][-2:]

@@ -122,6 +122,6 @@ def test_naming_a_folder_per_class(analyze, demo, tmp_path, monkeypatch):
     monkeypatch.setattr("noc_lightning.finding.object_finder.finder_named", lambda *_: FindsGoldfish())
     for name, number in (("zebra", 1), ("n01443537", 2)):
         shutil.copy(demo / f"images/{number:06d}.png", write(tmp_path / "classes" / name / "1.png", b""))
-    rows = analyze("naming", f"--photos={tmp_path}/classes")
+    rows = analyze("naming", f"--photos={tmp_path}/classes", "--model.revision.min_similarity=-1")  # it has no vector
     assert rows["detector alone"] == {"Novel": 0.5, "F1": 0.5, "Accuracy": 0.5}
     assert rows["with the class names"] == {"Novel": 1, "F1": 1, "Accuracy": 1}

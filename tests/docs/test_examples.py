@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import noc_lightning as noc
-from noc_lightning.cli import compare_runs, recipe
+from noc_lightning.cli import compare_runs, stages
 from noc_lightning.core.defaults import DEFAULT_DETECTOR, DEFAULT_FINDER, DEFAULT_MODEL
 from tests.helpers import EXPERIMENTS, ROOT, ParsingOnly, write
 from tests.releases.archives import texts_in
@@ -87,7 +87,7 @@ def test_the_commands_of_a_page(home, page, lightning, monkeypatch):
     def stop(*_):
         raise Parsed
 
-    monkeypatch.setattr(recipe, "_lightning", stop)
+    monkeypatch.setattr(stages, "_lightning", stop)
     monkeypatch.setattr(compare_runs, "read_systems", stop)
     for block in blocks(page, "python") + blocks(page, "yaml"):
         if "class Brevity" in block or "my_parts." in block:
@@ -97,7 +97,7 @@ def test_the_commands_of_a_page(home, page, lightning, monkeypatch):
             write(Path("captions.csv"), "file,caption\n001.jpg,A dog.\n")
         script = subprocess.run(["bash", "-ec", PRINT_COMMANDS + block], capture_output=True, text=True, check=True)
         for command, *flags in (line.split("\0")[:-1] for line in script.stdout.splitlines()):
-            if command in ("recipe", "compare"):
+            if command in ("recipe", "ladder", "compare"):
                 with pytest.raises(Parsed):
                     lightning(command, *flags)
             elif "--config" in flags and not any("demo" in flag for flag in flags):

@@ -62,7 +62,7 @@ def test_revise_changes_nothing_but_the_names(revise):
 
 
 def test_a_table_opens_in_a_spreadsheet_and_its_text_stays_text(revise, tmp_path):
-    revise([("1.png", f"{ODD} a dog"), ("2.png", "-5 degrees")], "--output=out.csv")
+    revise([("1.png", f"{ODD} the dog"), ("2.png", "-5 degrees")], "--output=out.csv")
     assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbffile,caption,objects")
     rows = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8-sig"))))
     assert [row["caption"] for row in rows] == [f"'{ODD} Zoë & Co", "'-5 degrees"]
