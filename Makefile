@@ -40,7 +40,7 @@ docs: $(VENV)/.installed-dev
 notebooks: $(VENV)/.installed-dev
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python notebooks/refresh.py
 
-# On a machine with a CUDA device. It needs no data, and prints a table for docs/results.md.
+# On a machine with a CUDA device. It needs no data and no network, and prints tables for docs/results.md.
 gpu-report: $(VENV)/.installed-dev
 	$(BIN)/python experiments/benchmarks/gpu.py
 

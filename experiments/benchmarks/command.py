@@ -4,10 +4,12 @@ import argparse
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -16,18 +18,27 @@ COMMAND = [sys.executable, "-u", "-m", "noc_lightning", "caption"]
 ANEW = ["--overwrite"]  # or a rerun would find its captions done
 
 
-def seconds(checkout: Path, arguments: list[str]) -> float:
+def seconds(checkout: Path, arguments: list[str], **environment: str) -> float:
     start = time.perf_counter()
-    subprocess.run([*COMMAND, *arguments], cwd=checkout, check=True, capture_output=True)
+    subprocess.run([*COMMAND, *arguments], cwd=checkout, check=True, capture_output=True, env=os.environ | environment)
     return time.perf_counter() - start
 
 
-def start(arguments: list[str], against: Path | None, rounds: int = 5) -> None:
-    """The first round fills the caches of models and names, and does not count."""
-    checkouts = [CHECKOUT, *([against] if against else [])]
-    times = [[seconds(checkout, [*arguments, *ANEW]) for checkout in checkouts] for _ in range(rounds + 1)][1:]
-    for checkout, own in zip(checkouts, zip(*times, strict=True), strict=True):
-        print(f"{checkout.name}: {median(own):.1f} s ({min(own):.1f} to {max(own):.1f})")
+def start(arguments: list[str], against: Path | None, rounds: int) -> None:
+    """The models must be downloaded. A hub that is out of reach is a local port that never answers."""
+    times: dict[str, list[float]] = defaultdict(list)
+    arguments = [*arguments, *ANEW]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hub = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as cache:
+                times["With an empty cache of ours"].append(seconds(CHECKOUT, arguments, NOC_CACHE=cache))
+                times["The second call"].append(seconds(CHECKOUT, arguments, NOC_CACHE=cache))
+                times["With no hub"].append(seconds(CHECKOUT, arguments, NOC_CACHE=cache, HF_ENDPOINT=hub))
+            if against:
+                times[f"{against.name}, with the usual cache"].append(seconds(against, arguments))
+    for title, own in times.items():
+        print(f"{title}: {median(own):.1f} s ({min(own):.1f} to {max(own):.1f})")
 
 
 def memory(arguments: list[str]) -> None:
@@ -71,9 +82,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=f"{__doc__} Other arguments go to that command, with absolute paths.")
     parser.add_argument("what", choices=("start", "memory", "rerun", "reteach"))
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another checkout, which is timed in turn")
+    parser.add_argument("--rounds", type=int, default=5, help="for start (default: 5)")
     options, rest = parser.parse_known_args()
     if options.what == "start":
-        start(rest, options.against)
+        start(rest, options.against, options.rounds)
     elif options.what == "memory":
         memory(rest)
     else:

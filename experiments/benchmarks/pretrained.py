@@ -62,20 +62,25 @@ def photo_files(data: Path, count: int) -> list[Path]:
 @cache
 def _ours(bench: Bench, name: str | None = None, beams: int = BEAMS) -> Captioner:
     """With no name, the default captioner."""
-    precision = {None: "32", torch.float16: "16", torch.bfloat16: "bf16"}[bench.half]
-    settings = {"beam_size": beams, "batch_size": bench.photos(BATCH), "precision": precision}
+    settings = {"beam_size": beams, "batch_size": bench.photos(BATCH), "precision": bench.precision}
+    if folder := bench.random_models:
+        name, settings = folder / "captioner", settings | {"finder": folder / "finder", "detector": folder / "detector"}
     return Captioner.from_pretrained(name, device=bench.device, **settings)
+
+
+def _weights(bench: Bench, name: str) -> str:
+    return str(bench.random_models / "captioner") if bench.random_models else name
 
 
 def _theirs(bench: Bench, name: str | None) -> tuple[Any, Any]:
     """With one view of 512 pixels for each photo, as ours has."""
-    base = name or DEFAULT_MODEL
-    source = {"pretrained_model_name_or_path": base, "revision": PINNED_REVISIONS[base]}
+    base = _weights(bench, name or DEFAULT_MODEL)
+    source = {"pretrained_model_name_or_path": base, "revision": PINNED_REVISIONS.get(base)}
     with fetching(base):
         processor = transformers.AutoProcessor.from_pretrained(**source, do_image_splitting=False)
         processor.image_processor.size = type(processor.image_processor.size)(longest_edge=512)
         model = transformers.AutoModelForImageTextToText.from_pretrained(**source, dtype=bench.half or torch.float32)
-    if name is None:
+    if name is None and not bench.random_models:
         model = peft.PeftModel.from_pretrained(model, DEFAULT_ADAPTER).merge_and_unload()
     return model.to(bench.device).eval(), processor
 
@@ -89,10 +94,9 @@ class Script:
     """transformers' cached `generate`, with our rules for one sentence so that both write the same."""
 
     def __init__(self, bench: Bench, name: str | None = None) -> None:
-        (self.model, self.processor), self.steers = _theirs(bench, name), name is not None
-        self.alphabet, self.marks = _ours(bench, name).drafter.model.tokens.marks(
-            self.model.lm_head.out_features, bench.device
-        )
+        (self.model, self.processor), ours = _theirs(bench, name), _ours(bench, name).drafter.model
+        self.steers = ours.needs_steering
+        self.alphabet, self.marks = ours.tokens.marks(self.model.lm_head.out_features, bench.device)
 
     def inputs(self, files: list[Path]) -> Any:
         photos = [[Image.open(file).convert("RGB")] for file in files]
@@ -129,10 +133,11 @@ class Script:
         )
 
 
-def _require_agreement(ours: list[str], theirs: list[str]) -> None:
+def _require_agreement(bench: Bench, ours: list[str], theirs: list[str]) -> None:
+    """Random weights make every choice a near tie."""
     same = sum(first == second for first, second in zip(ours, theirs, strict=True))
     print(f"({same} of {len(ours)} captions are the same)")
-    require(same >= LEAST_AGREEMENT * len(ours), "their captions")
+    require(bench.random_models or same >= LEAST_AGREEMENT * len(ours), "their captions")
 
 
 @torch.inference_mode()
@@ -146,7 +151,7 @@ def vlm_beam(bench: Bench) -> Seconds:
         prompts = SharedPromptStepper.begin(model.network, model.prompts(images))
         return [draft.text for draft in captioner.draft_after(prompts, len(images))]
 
-    _require_agreement(ours(), script.write(inputs["input_ids"], images))
+    _require_agreement(bench, ours(), script.write(inputs["input_ids"], images))
     return bench.race(ours, lambda: script.write(inputs["input_ids"], images))
 
 
@@ -167,7 +172,7 @@ def vlm_caption(bench: Bench) -> Seconds:
 
     captioner(files[:1])
     seconds = bench.race(ours, baseline)
-    _require_agreement(written["ours"], written["theirs"])
+    _require_agreement(bench, written["ours"], written["theirs"])
     return seconds
 
 
@@ -203,16 +208,39 @@ def vlm_size(bench: Bench) -> Seconds:
     return bench.race(lambda: _draft(default, files), lambda: _draft(small, files))
 
 
-def vlm_names(bench: Bench) -> Seconds:
+def vlm_names(bench: Bench, objects: str | Path = "open-images") -> Seconds:
     """The baseline is our own run without names. The names' vectors are in the cache, as after a first call."""
     captioner, files = _ours(bench), photo_files(bench.data, PHOTOS)
-    captioner(files[:1], "open-images")
-    return bench.race(lambda: captioner(files, "open-images"), lambda: captioner(files))
+    captioner(files[:1], objects)
+    return bench.race(lambda: captioner(files, objects), lambda: captioner(files))
+
+
+def vlm_examples(bench: Bench) -> Seconds:
+    return vlm_names(bench, bench.data / "own-objects/keepsakes/examples")
+
+
+@torch.inference_mode()
+def vlm_peak(bench: Bench) -> Seconds:
+    """The baseline is a bound: the image tower's and the prompt's FLOPs at the best rate of a matrix product."""
+    captioner, files, seconds = _ours(bench), photo_files(bench.data, PHOTOS), Seconds([], [])
+    model = captioner.drafter.model
+    tower, decoder = model.network.model.vision_model, model.network.model.text_model
+    patches, sizes = (tower.config.image_size // tower.config.patch_size) ** 2, tower.config
+    flops = 2 * patches * sum(weight.numel() for weight in tower.encoder.parameters())
+    flops += 4 * patches**2 * sizes.hidden_size * sizes.num_hidden_layers
+    flops += 2 * len(model.prompt_tokens) * sum(weight.numel() for weight in decoder.layers.parameters())
+    print(f"({flops / 1e9:.0f} GFLOPs a photo)")
+    captioner(files[:1])
+    reuse_freed_memory()
+    for _ in range(bench.rounds):
+        seconds.ours.append(bench.seconds(lambda: captioner(files)))
+        seconds.baseline.append(len(files) * flops / bench.best_rate())
+    return seconds
 
 
 def vlm_bf16(bench: Bench) -> Seconds:
     """What `--precision bf16` gains. The baseline is our own run in single precision, so the captions may differ."""
-    half, full = (_ours(replace(bench, half=half), SMALL_MODEL) for half in (torch.bfloat16, None))
+    half, full = (_ours(replace(bench, precision=precision)) for precision in ("bf16", "32"))
     files = photo_files(bench.data, bench.photos(BATCH))
     half(files[:1]), full(files[:1])
     return bench.race(lambda: half(files), lambda: full(files))
@@ -220,7 +248,7 @@ def vlm_bf16(bench: Bench) -> Seconds:
 
 def vlm_train(bench: Bench) -> Seconds:
     """Forward, backward and AdamW. Ours reads the photos' vectors as the store gives them."""
-    files, module = photo_files(bench.data, bench.photos(2)), VLMModule()
+    files, module = photo_files(bench.data, bench.photos(2)), VLMModule(_weights(bench, SMALL_MODEL))
     module.build(VLMLearned(width=0, caption_words=["a"], classes=[], ancestors={}, revision=None))
     module.to(bench.device).writer.model.to(bench.device)
     module.writer.store_in(bench.half or torch.float32)
@@ -249,13 +277,13 @@ def vlm_train(bench: Bench) -> Seconds:
 
         def step() -> None:
             optimizer.zero_grad()
-            with bench.precision():
+            with bench.autocast():
                 value = loss()
             value.backward()
             optimizer.step()
 
         return step
 
-    with torch.no_grad(), bench.precision():
+    with torch.no_grad(), bench.autocast():
         require(torch.allclose(module.losses(batch)["cross_entropy"], their_loss(), rtol=0.03), "their loss")
     return bench.race(stepping(lambda: module.losses(batch)["cross_entropy"], module), stepping(their_loss, model))

@@ -37,7 +37,7 @@ def beam(bench: Bench, context: tuple[int, int] = (REGIONS, TAG_TOKENS)) -> Seco
         written = decoder.generate(prompts, num_beams=BEAMS, max_new_tokens=MAX_LENGTH, do_sample=False, use_cache=True)
         require(written.shape[1] == sum(context) + MAX_LENGTH, "their captions' length")
 
-    with bench.precision():
+    with bench.autocast():
         return bench.race(lambda: _search(module, batch), baseline)
 
 
@@ -78,7 +78,7 @@ def beam_published(bench: Bench) -> Seconds:
         step = _UncachedStepper(published, module, photos, photos.new_zeros(len(batch), 1, 0))
         found["baseline"] = beam_search(step, len(batch), module.writer.alphabet, MAX_LENGTH, BEAMS, 1.0)
 
-    with bench.precision():
+    with bench.autocast():
         ours = _search(module, batch)
         seconds = bench.race(lambda: _search(module, batch), baseline)
     theirs = [best.tokens for best in found["baseline"]]
@@ -100,5 +100,5 @@ def constrained(bench: Bench) -> Seconds:
                 sum(any(form[0] in caption for form in forms) for forms in wanted) >= 2, "the constraints that are met"
             )
 
-    with bench.precision():
+    with bench.autocast():
         return bench.race(ours, lambda: _search(module, batch))

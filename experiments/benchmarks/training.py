@@ -20,7 +20,7 @@ SAMPLES = 5
 
 def _backward(bench: Bench, module: P2CModule, batch: Batch) -> None:
     module.zero_grad()
-    with bench.precision():
+    with bench.autocast():
         loss = sum(module.losses(batch).values())
     loss.backward()
 
@@ -43,7 +43,7 @@ def train(bench: Bench, per_photo: int = 1, context: tuple[int, int] = (REGIONS,
 
     def baseline() -> None:
         published.model.zero_grad()
-        with bench.precision():
+        with bench.autocast():
             logits = published.model.cls(published(photos, masked)[:, places])
             loss = cross_entropy(logits.flatten(0, 1), padded[:, places].flatten())
         loss.backward()
@@ -66,17 +66,13 @@ def train_peak(bench: Bench) -> Seconds:
         _backward(bench, module, batch)
         optimizer.step()
 
-    def rate(side: int) -> float:
-        matrix = torch.randn(side, side, device=bench.device, dtype=bench.half)
-        return 2 * side**3 / min(bench.seconds(lambda: matrix @ matrix) for _ in range(5))
-
     lengths = np.array([len(module.writer.pieces.encode(text)) + 1 for text in batch.flat_references()[1]])
-    sides, steps, at_peak = (1024, 2048) if bench.device.type == "cpu" else (4096, 8192, 16384), [], []
+    steps, at_peak = [], []
     reuse_freed_memory()
     step()
     for _ in range(bench.rounds):
         steps.append(bench.seconds(step))
-        at_peak.append(_useful_flops(len(batch), lengths) / max(map(rate, sides)))
+        at_peak.append(_useful_flops(len(batch), lengths) / bench.best_rate())
     return Seconds(steps, at_peak)
 
 
@@ -102,7 +98,7 @@ def scst(bench: Bench) -> Seconds:
 
     def baseline() -> None:
         module.zero_grad()
-        with bench.precision():
+        with bench.autocast():
             with torch.no_grad():
                 greedy, _ = _sample_with_graph(module, published, 1, greedy=True)
             drawn, log_p = _sample_with_graph(module, published, SAMPLES, greedy=False)
