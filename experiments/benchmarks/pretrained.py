@@ -240,7 +240,7 @@ def vlm_peak(bench: Bench) -> Seconds:
 
 def vlm_bf16(bench: Bench) -> Seconds:
     """What `--precision bf16` gains. The baseline is our own run in single precision, so the captions may differ."""
-    half, full = (_ours(replace(bench, precision=precision)) for precision in ("bf16", "32"))
+    half, full = (_ours(replace(bench, precision=precision), SMALL_MODEL) for precision in ("bf16", "32"))
     files = photo_files(bench.data, bench.photos(BATCH))
     half(files[:1]), full(files[:1])
     return bench.race(lambda: half(files), lambda: full(files))

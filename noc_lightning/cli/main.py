@@ -8,7 +8,7 @@ from importlib import import_module
 
 from noc_lightning import __version__
 from noc_lightning.cli.outcomes import with_tidy_outcome
-from noc_lightning.cli.process import collecting_seldom, reuse_freed_memory
+from noc_lightning.cli.process import collecting_seldom, reuse_freed_memory, tell_the_hub_nothing
 from noc_lightning.core import InputError
 
 # Each is imported only when it runs, since torch takes seconds to load.
@@ -63,6 +63,7 @@ def _run(command: str, arguments: list[str]) -> int | None:
     if command not in _COMMANDS:
         guess = "".join(f" Did you mean {name}?" for name in get_close_matches(command, _COMMANDS, 1))
         raise InputError(f"{command!r} is no command.{guess} See `lightning --help`.")
+    tell_the_hub_nothing()
     with collecting_seldom():
         module = import_module(f"noc_lightning.cli.{_COMMANDS[command][0]}")
     reuse_freed_memory()

@@ -38,3 +38,8 @@ def keep_few_kernels() -> None:
     """oneDNN and torch's wrapper of it each keep 1,024, and every size of photo adds some. Call it before any runs."""
     for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(capacity, "64")
+
+
+def tell_the_hub_nothing() -> None:
+    """For its statistics, the hub's client calls home even for a cached model, and with no network that takes 3 s."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -20,6 +20,8 @@ from noc_lightning.networks.devices import has_bf16_units
 Network = TypeVar("Network", bound=nn.Module)
 
 _WINS_WITH_MANY_ROWS = torch.backends.cpu.get_cpu_capability() == "AVX512"  # with AVX2 alone, MKL does
+# Its backward products need transposed copies. Those pay only on AMD's, which have bf16 units and no AMX.
+_WINS_WITH_GRADIENTS = has_bf16_units() and not torch.cpu._is_amx_tile_supported()
 # With so few rows, laying the weights out for the kernel takes as long as the product, so that layout is kept.
 _FEW_ROWS = range(3, 97 if _WINS_WITH_MANY_ROWS else 49)
 _MOST_BYTES_TO_KEEP_TWICE = 1_200_000_000
@@ -65,7 +67,7 @@ class _OneDnnLinear(nn.Linear):
         elif not needs_graph and self._gains_by_layout(input, dtype, is_single):
             bias = None if self.bias is None else self.bias.to(dtype)
             return _product(input.to(dtype), self._laid_out(dtype), bias, self.ends_in_gelu)
-        elif not (is_single and _WINS_WITH_MANY_ROWS):
+        elif not (is_single and (_WINS_WITH_GRADIENTS if needs_graph else _WINS_WITH_MANY_ROWS)):
             output = super().forward(input)
         elif needs_graph:
             output = _ProductWithGradient.apply(input, self.weight, self.bias)

@@ -12,6 +12,7 @@ from noc_lightning.networks.linear import speed_up_linear_layers
 @pytest.fixture(autouse=True, params=[True, False], ids=["AVX-512", "AVX2"])
 def on_either_processor(request, monkeypatch):
     monkeypatch.setattr(linear, "_WINS_WITH_MANY_ROWS", request.param)
+    monkeypatch.setattr(linear, "_WINS_WITH_GRADIENTS", request.param)
 
 
 @pytest.mark.parametrize("bias", [True, False])
