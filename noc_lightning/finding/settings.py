@@ -13,7 +13,7 @@ class FindingSettings:
     """Areas are shares of the photo."""
 
     # The detector's boxes.
-    detector_side: int = 320  # at 480 it takes twice as long, and no caption on val is better
+    detector_side: int = 320  # at 480 it takes twice as long, and the scores on val are no higher
     most_boxes: int = 20
     least_box_score: float = 0.3
     nearly_whole_area: float = 0.8  # such a box shows nothing that the whole photo does not
