@@ -20,7 +20,8 @@ def naming_most(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) 
     if draft.is_final or len(sentences) != 1 or not to_name:
         return draft
     named_in = _reader_of(to_name)
-    others = [text for text in map(_unclosed, draft.others) if named_in(text) > named_in(draft.text)]
+    named = named_in(draft.text)
+    others = [text for text in map(_unclosed, draft.others) if named_in(text) > named]
     if not others:
         return draft
     first, *confidences = map(sentence_confidence, witnesses.on([*sentences, *others], are_own=True))
@@ -41,7 +42,8 @@ def truest(draft: Draft, witnesses: Witnesses, to_name: Sequence[Finding]) -> Dr
 
     # A word that is to become a name must not get lost.
     named_in = _reader_of(to_name)
-    others = [other for other in alternatives(draft, witnesses) if named_in(draft.text) <= named_in(other)]
+    named = named_in(draft.text)
+    others = [other for other in alternatives(draft, witnesses) if named_in(other) >= named]
     confidences = dict(zip(others, map(sentence_confidence, witnesses.on(others, are_own=True)), strict=True))
     best = max(others, key=confidences.__getitem__, default=None)
     if best is None or confidences[best] < first + CHECK.least_gain:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noc_lightning.cli.arguments import Parser
-from noc_lightning.cli.stages import Stage, StageFailed, plan_in_turn, stage_configs, usual_output
+from noc_lightning.cli.stages import Stage, StageFailed, add_stage_arguments, plan_in_turn, stage_configs, usual_output
 from noc_lightning.core import FormatError, InputError, say
 from noc_lightning.files.text import read_json
 
@@ -49,13 +49,11 @@ def _parse(command: str, arguments: list[str]) -> tuple[argparse.Namespace, list
         "Add paraphrasing and each reward in turn, test each rung, and say what it changed. The last two stages are "
         "those with paraphrasing and with the rewards. A rerun carries on. Other flags go to every `lightning fit`.",
     )
+    add_stage_arguments(parser)
     add = parser.add_argument
-    add("configs", nargs="+", type=Path, metavar="FOLDER_OR_CONFIG", help="a folder of 1_*.yaml, 2_*.yaml, or files")
     tried = "other last stages, such as other weights; of all, that with the best val CIDEr is taken"
     add("--try", dest="tried", nargs="+", type=Path, default=[], metavar="CONFIG", help=tried)
     add("--seeds", "--seed", "--seed_everything", nargs="+", type=int, default=[0], metavar="N", help="default: 0")
-    add("--output", "--trainer.default_root_dir", type=Path, metavar="DIR", help="stages go to DIR/seed-N/STAGE")
-    add("--overwrite", action="store_true", help="train every stage afresh")
     parser.add_shared("--format", "--resamples")
     return parser.parse_known_args(parser.spelled(arguments))
 

@@ -1,5 +1,6 @@
 """The stages of a training: each is one `fit`, which starts from the one before and is not done twice."""
 
+import argparse
 import signal
 import subprocess
 import sys
@@ -102,6 +103,13 @@ class Stage:
 
     def _note(self, finished: bool) -> None:
         write_json(self.folder / _RECORD, {"version": _VERSION, "finished": finished, "settings": self.settings})
+
+
+def add_stage_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("configs", nargs="+", type=Path, metavar="FOLDER_OR_CONFIG", help="a folder of 1_*.yaml, 2_*.yaml, or files")
+    add("--output", "--trainer.default_root_dir", type=Path, metavar="DIR", help="stages go to DIR/seed-N/STAGE")
+    add("--overwrite", action="store_true", help="train every stage afresh")
 
 
 def stage_configs(paths: list[Path]) -> list[Path]:
