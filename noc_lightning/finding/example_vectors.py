@@ -38,9 +38,9 @@ class ExampleVectors:
 
     def __init__(self, model: ImageTextModel, matcher: PatchEncoder) -> None:
         self.model, self.matcher = model, matcher
-        self._patches = TensorCache("patches", matcher.fingerprint())
-        self._crops = TensorCache("crops", [model.fingerprint(), repr(REGIONS.crop_margin)])
-        self._lessons = TensorCache("examples", [model.fingerprint(), matcher.fingerprint(), repr(REGIONS)])
+        self._patches = TensorCache("patches", matcher.cache_key())
+        self._crops = TensorCache("crops", [model.cache_key(), repr(REGIONS.crop_margin)])
+        self._lessons = TensorCache("examples", [model.cache_key(), matcher.cache_key(), repr(REGIONS)])
 
     def of(self, items: Sequence[ObjectName]) -> list[Lesson]:
         photos, keys = each_photo_once(items)

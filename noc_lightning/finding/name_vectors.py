@@ -50,7 +50,7 @@ class NameVectors:
     @cached_property
     def _cache(self) -> VectorCache:
         at_once = 16 if self.model.device.type == "cpu" else 512
-        return VectorCache("names", self.model.fingerprint(), at_once, self._shipped())
+        return VectorCache("names", self.model.cache_key(), at_once, self._shipped())
 
     def _shipped(self) -> dict[str, Tensor]:
         """By prompt. The learned scale tells whether the model still has the weights that made them."""

@@ -52,6 +52,10 @@ class Frozen(Part):
         """All that its results depend on, apart from their input."""
         return fingerprint(self)
 
+    def cache_key(self) -> Spec:
+        """The fingerprint, and bf16 where a CPU rounds to it, so that asking for fp32 never gets such results."""
+        return self.fingerprint() | ({"precision": "bf16"} if self.is_bf16_on_cpu else {})
+
     def fetch(self) -> None:
         """Download and load all that the part needs, so that it fails early and later runs work offline."""
         self.network  # noqa: B018
@@ -65,7 +69,7 @@ class Frozen(Part):
         """`compute`'s tensors for each picture. It is given only those that are not in the memory."""
         if self.memory is None:
             return list(compute(list(pictures)))
-        made_by = type(self).__name__, self.fingerprint(), self.is_bf16_on_cpu, settings
+        made_by = type(self).__name__, self.cache_key(), settings
         keys, known = [(made_by, pixel_digest(picture)) for picture in pictures], {}
         for row, key in enumerate(keys):
             with suppress(safetensors.SafetensorError):  # absent, or damaged and so made again
