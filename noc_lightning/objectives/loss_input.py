@@ -10,7 +10,7 @@ from torch import Tensor
 
 from noc_lightning.data.batch import Batch
 from noc_lightning.decoding.sampling import sample
-from noc_lightning.objectives.writer import Predictions, Tokens, Writer
+from noc_lightning.objectives.writer import OnePassWriter, Predictions, Tokens, Writer
 
 
 class Learner(Protocol):
@@ -65,7 +65,11 @@ class LossInput:
             skip: For each caption, how many first tokens are only context.
         """
         captions = [caption[: self.writer.max_tokens] for caption in captions]
-        return self.writer.predict(self.context, photos, captions, skip or [0] * len(captions))
+        if isinstance(self.writer, OnePassWriter) and "context" not in vars(self):
+            context = self.writer.unencoded(self.batch)
+        else:
+            context = self.context
+        return self.writer.predict(context, photos, captions, skip or [0] * len(captions))
 
     @contextmanager
     def writing(self) -> Iterator[Any]:

@@ -95,12 +95,33 @@ class Writer(Protocol):
         """Whether `predict` has a column for each of these."""
 
 
+class NamedCaption(NamedTuple):
+    """A caption into which one name has been put.
+
+    Attributes:
+        text: Empty if the name found no place.
+        replaced: The noun that the name took the place of, if that is known.
+    """
+
+    name: str
+    text: str
+    replaced: str | None = None
+
+
 @runtime_checkable
 class RevisingWriter(Protocol):
     """A captioner that writes better when it is left alone and revised than under constraints."""
 
-    def write_with_names(self, context: Any, names: Sequence[str], search: Search) -> list[str]:
-        """For each photo a caption with its one name; an empty one where the name found no place."""
+    def write_with_names(self, context: Any, names: Sequence[str], search: Search) -> list[NamedCaption]:
+        """For each photo a caption with its one name."""
+
+
+@runtime_checkable
+class OnePassWriter(Protocol):
+    """A captioner that is faster if it encodes the photos in the same pass as their captions."""
+
+    def unencoded(self, batch: Batch) -> Any:
+        """What `predict` takes in the place of a context."""
 
 
 @runtime_checkable

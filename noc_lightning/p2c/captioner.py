@@ -16,6 +16,7 @@ from torch.nn.functional import gelu, linear
 from noc_lightning.networks.linear import speed_up_linear_layers
 from noc_lightning.objectives.writer import Tokens
 from noc_lightning.p2c.layers import BertShape, Dropout, Layer, Layout
+from noc_lightning.p2c.prefixes import Nodes, as_tree
 
 CAPTION_SLOTS = 40
 """Tags take their positions from here on, whatever the caption's length."""
@@ -77,22 +78,27 @@ class BertCaptioner(nn.Module):
         return linear(self.head_norm(gelu(self.head(hidden))), *output).float()
 
     def encode(self, given: ContextInput) -> Context:
-        hidden, layout, present = self._embed_context(given)
+        hidden, layout, present = self._on_grid(given)
         return Context(self._run(hidden, layout, present[:, None], None, None)[1], present)
 
     def read_tags(self, given: ContextInput, read: Sequence[int]) -> Tensor:
         """For VIVO: the last hidden states, (len(read), width), at these places among all photos' tag tokens."""
-        hidden, layout, present = self._embed_context(given)
+        hidden, layout, present = self._on_grid(given)
         return self._run(hidden, layout, present[:, None], None, self._tensor(read))[0]
 
     def read_ahead(
-        self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int] | None = None
+        self,
+        context: Context | ContextInput,
+        photos: Sequence[int],
+        inputs: Sequence[Tokens],
+        read: Sequence[int] | None = None,
     ) -> Tensor:
         """The two-stream pass: for each input token, the hidden state of a [MASK] put after it.
 
         That [MASK] sees the context, its caption's real tokens so far, and itself, exactly as in decoding step by step.
 
         Args:
+            context: One that is not encoded yet goes through the layers together with the captions, which is faster.
             photos: Each caption's row in `context`.
             inputs: Each caption's tokens, from [CLS] on.
             read: The places among all input tokens that are wanted; by default all.
@@ -100,52 +106,57 @@ class BertCaptioner(nn.Module):
         Returns:
             (places read, width).
         """
-        tokens, positions, owners = _flatten(inputs)
-        asked = np.arange(len(tokens)) if read is None else np.array(read, np.int64)
-        tokens = np.concatenate([tokens, np.full(len(asked), self.mask_token)])
-        is_query = np.arange(len(tokens)) >= len(positions)
-        positions, owners = np.concatenate([positions, positions[asked] + 1]), np.concatenate([owners, owners[asked]])
-        return self._read(
-            context, np.array(photos)[owners], tokens, positions, owners, is_query, np.flatnonzero(is_query)
+        words, of_token = as_tree(photos, inputs)
+        asked, of_place = np.unique(of_token if read is None else of_token[list(read)], return_inverse=True)
+        before = Nodes(*(field[asked] for field in words))
+        # A [MASK] lies before no token, so its range is empty.
+        masks = before._replace(
+            tokens=np.full(len(asked), self.mask_token), positions=before.positions + 1, last=before.first - 1
         )
+        nodes = Nodes(*map(np.concatenate, zip(words, masks, strict=True)))
+        hidden = self._read(context, nodes, len(words.tokens) + np.arange(len(asked)))
+        return hidden.index_select(0, self._tensor(of_place))
 
     def read_in_place(
         self, context: Context, photos: Sequence[int], inputs: Sequence[Tokens], read: Sequence[int]
     ) -> Tensor:
         """The published pass: one causal stream, in which the caller has masked the tokens at `read`."""
-        tokens, positions, owners = _flatten(inputs)
-        return self._read(
-            context, np.array(photos)[owners], tokens, positions, owners, np.zeros(len(tokens), bool), np.array(read)
-        )
+        nodes, of_token = as_tree(photos, inputs, shares=False)
+        return self._read(context, nodes, of_token[list(read)])
 
-    def _read(
-        self,
-        context: Context,
-        photos: np.ndarray,
-        tokens: np.ndarray,
-        positions: np.ndarray,
-        owners: np.ndarray,
-        is_query: np.ndarray,
-        read: np.ndarray,
-    ) -> Tensor:
+    def _read(self, context: Context | ContextInput, nodes: Nodes, read: np.ndarray) -> Tensor:
         """All captions of a photo share one row of the grid, and so one copy of its context."""
-        layout = self._layout(photos, len(context.present))
-        facts = self._tensor(np.stack([owners + 1, positions, is_query], axis=1))
-        owner, position, query = layout.spread(facts).unbind(2)
-        same_caption = owner[:, :, None] == owner[:, None]
-        earlier_word = same_caption & (position[:, None] < position[:, :, None]) & (query[:, None] == 0)
-        itself = torch.eye(layout.slots, dtype=torch.bool, device=owner.device)
-        visible = torch.cat([context.present[:, None].expand(-1, layout.slots, -1), earlier_word | itself], dim=2)
-        hidden = self.embed(self._tensor(tokens), self._tensor(positions))
+        hidden, photos = self.embed(self._tensor(nodes.tokens), self._tensor(nodes.positions)), nodes.photos
+        # Counted from 1, so that the grid's padding lies in no range.
+        facts = np.stack([nodes.positions, nodes.first + 1, nodes.last + 1, np.zeros_like(photos)], axis=1)
+        if isinstance(context, ContextInput):
+            embedded, of_context = self._embed_context(context)
+            hidden, photos = torch.cat([hidden, embedded]), np.concatenate([photos, of_context])
+            facts = np.concatenate([facts, np.tile([0, 0, 0, 1], (len(of_context), 1))])
+        layout = self._layout(photos, len(context.tags if isinstance(context, ContextInput) else context.present))
+
+        position, first, last, is_context = layout.spread(self._tensor(facts)).unbind(2)
+        is_on_the_way = (first[:, None] <= first[:, :, None]) & (first[:, :, None] <= last[:, None])
+        itself = torch.eye(layout.slots, dtype=torch.bool, device=position.device)
+        visible = (is_on_the_way & (position[:, None] < position[:, :, None])) | itself | is_context[:, None].bool()
+        if isinstance(context, ContextInput):
+            return self._run(hidden, layout, visible, None, self._tensor(read))[0]
+        visible = torch.cat([context.present[:, None].expand(-1, layout.slots, -1), visible], dim=2)
         return self._run(hidden, layout, visible, context, self._tensor(read))[0]
 
-    def _embed_context(self, given: ContextInput) -> tuple[Tensor, Layout, Tensor]:
+    def _embed_context(self, given: ContextInput) -> tuple[Tensor, np.ndarray]:
+        """(tokens, width) for all tags and then all regions, and each token's photo."""
         tokens, positions, tag_photos = _flatten(given.tags)
         region_photos, region_slots = np.nonzero(np.arange(given.regions.shape[1]) < np.array(given.counts)[:, None])
         regions = given.regions[self._tensor(region_photos), self._tensor(region_slots)]
         tags = self.embed(self._tensor(tokens), self._tensor(positions + CAPTION_SLOTS), segment=1)
         hidden = torch.cat([tags, self.dropout(self.region_norm(self.regions(regions))).to(tags.dtype)])
-        layout = self._layout(np.concatenate([tag_photos, region_photos]), len(given.tags))
+        return hidden, np.concatenate([tag_photos, region_photos])
+
+    def _on_grid(self, given: ContextInput) -> tuple[Tensor, Layout, Tensor]:
+        """The embedded context, its layout, and which slots are no padding."""
+        hidden, photos = self._embed_context(given)
+        layout = self._layout(photos, len(given.tags))
         return hidden, layout, layout.spread(torch.ones_like(layout.places)[:, None])[..., 0].bool()
 
     def _run(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
@@ -48,14 +49,25 @@ class Layout(NamedTuple):
 
 
 class Dropout(nn.Dropout):
-    """On the CPU, one random number serves four values. torch draws one for each, which takes a tenth of a step."""
+    """On the CPU, a fast generator gives 16 bits for each value. torch's own draws take a tenth of a step."""
 
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.p and values.is_cpu):
-            return super().forward(values)
-        bits = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        kept = bits.view(torch.int16)[: values.numel()].view(values.shape) >= round(self.p * 2**16) - 2**15
-        return values * kept.to(values.dtype).div_(1 - self.p)
+        return values * self._mask(values).div_(1 - self.p) if self.is_own(values) else super().forward(values)
+
+    def add(self, residual: Tensor, values: Tensor) -> Tensor:
+        """residual + dropout(values)."""
+        if not self.is_own(values):
+            return residual + self(values)
+        return torch.addcmul(residual, values, self._mask(values), value=1 / (1 - self.p))
+
+    def is_own(self, values: Tensor) -> bool:
+        return self.training and self.p > 0 and values.is_cpu
+
+    def _mask(self, values: Tensor) -> Tensor:
+        generator = np.random.SFC64(int(torch.randint(2**62, ())))  # seeded by torch, so that runs repeat and resume
+        bits = generator.random_raw((values.numel() + 3) // 4)
+        drawn = torch.from_numpy(bits.view(np.int16)[: values.numel()]).view(values.shape)
+        return (drawn >= round(self.p * 2**16) - 2**15).view(torch.uint8).to(values.dtype)
 
 
 class Layer(nn.Module):
@@ -78,10 +90,15 @@ class Layer(nn.Module):
         """
         keys, values = keys_values.unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
         heads = queries.unflatten(2, (self.heads, -1)).transpose(1, 2)
-        with attention_for_any_shape(queries.device):
-            mixed = scaled_dot_product_attention(heads, keys, values, visible[:, None], self.dropout.p * self.training)
+        if self.dropout.is_own(queries):  # torch has no fused kernel with dropout there
+            scores = (heads * heads.shape[3] ** -0.5) @ keys.mT + torch.where(visible[:, None], 0, -torch.inf)
+            mixed = self.dropout(scores.softmax(dim=3)) @ values
+        else:
+            with attention_for_any_shape(queries.device):
+                share = self.dropout.p * self.training
+                mixed = scaled_dot_product_attention(heads, keys, values, visible[:, None], share)
         return mixed.transpose(1, 2).flatten(2)
 
     def finish(self, hidden: Tensor, mixed: Tensor) -> Tensor:
-        hidden = self.attended_norm(hidden + self.dropout(self.attended(mixed)))
-        return self.norm(hidden + self.dropout(self.down(gelu(self.up(hidden)))))
+        hidden = self.attended_norm(self.dropout.add(hidden, self.attended(mixed)))
+        return self.norm(self.dropout.add(hidden, self.down(gelu(self.up(hidden)))))

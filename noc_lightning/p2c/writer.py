@@ -65,10 +65,13 @@ class BertWriter(nn.Module):
         return [list(found.distinct().names if self.rules.distinct_tags else found.names) for found in sure]
 
     def encode(self, batch: Batch, tags: Sequence[Sequence[str]] | None = None) -> Context:
+        return self.network.encode(self.unencoded(batch, tags))
+
+    def unencoded(self, batch: Batch, tags: Sequence[Sequence[str]] | None = None) -> ContextInput:
         tag_tokens = []
         for names in self.tags(batch) if tags is None else tags:
             tag_tokens.append(list(chain(*self.pieces.encode_whole(names, self.rules.max_tag_tokens - 1))))
-        return self.network.encode(self.context_input(batch, tag_tokens))
+        return self.context_input(batch, tag_tokens)
 
     def context_input(self, batch: Batch, tag_tokens: Sequence[Tokens]) -> ContextInput:
         regions, boxes, counts = batch.regions, batch.boxes, batch.region_counts
@@ -80,7 +83,7 @@ class BertWriter(nn.Module):
         return ContextInput([[*tokens, self.pieces.end] for tokens in tag_tokens], described, counts)
 
     def predict(
-        self, context: Context, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int]
+        self, context: Context | ContextInput, photos: Sequence[int], captions: Sequence[Tokens], skip: Sequence[int]
     ) -> Predictions:
         """The two-stream pass."""
         read, targets, owners, offset = list[int](), list[int](), [], 0

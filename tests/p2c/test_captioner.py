@@ -1,11 +1,14 @@
 import pytest
 import torch
 import transformers
+from hypothesis import given as for_all
+from hypothesis import strategies as st
 
 import noc_lightning as noc
 from noc_lightning.finding.findings import Finding
 from noc_lightning.p2c.captioner import BertCaptioner, ContextInput
 from noc_lightning.p2c.layers import BertShape, Dropout
+from noc_lightning.p2c.prefixes import as_tree
 from noc_lightning.p2c.stepper import BertStepper
 from noc_lightning.p2c.weights import load_bert_keys
 
@@ -58,17 +61,36 @@ def test_it_equals_transformers_bert_given_the_same_mask(bert, network, given):
     assert torch.allclose(scored(network, ours), torch.cat(theirs), atol=1e-4)
 
 
-def test_one_pass_equals_step_by_step(bert, network, given):
-    ours = network.read_ahead(network.encode(given), PHOTOS, CAPTIONS)
-    theirs = [
-        published_pass(bert, network, given, photo, [*caption[: length + 1], MASK])[-1]
-        for photo, caption in zip(PHOTOS, CAPTIONS, strict=True)
-        for length in range(len(caption))
-    ]
+# Of so few words that they often begin alike.
+SOME_CAPTIONS = st.lists(st.tuples(st.integers(0, 1), st.lists(st.integers(7, 8), min_size=1, max_size=4)), min_size=1)
+
+
+@pytest.mark.parametrize("is_encoded", [True, False])
+@for_all(SOME_CAPTIONS, st.integers(1, 3))
+def test_one_pass_equals_step_by_step(bert, network, given, is_encoded, pairs, every):
+    pairs = pairs[:5]
+    places = [(photo, caption[: length + 1]) for photo, caption in pairs for length in range(len(caption))]
+    context = network.encode(given) if is_encoded else given
+    ours = network.read_ahead(context, *zip(*pairs, strict=True), range(0, len(places), every))
+    theirs = [published_pass(bert, network, given, photo, [*words, MASK])[-1] for photo, words in places[::every]]
     assert torch.allclose(scored(network, ours), torch.stack(theirs), atol=1e-4)
 
 
-@torch.no_grad()
+@for_all(SOME_CAPTIONS)
+def test_each_beginning_is_read_once_a_photo(pairs):
+    beginnings = {(photo, *caption[: length + 1]) for photo, caption in pairs for length in range(len(caption))}
+    assert len(as_tree(*zip(*pairs, strict=True))[0].tokens) == len(beginnings)
+
+
+def test_training_differs_from_evaluation_by_dropout_alone(network, given):
+    exact = network.read_ahead(given, PHOTOS, CAPTIONS)
+    for share, is_same in ((1e-9, True), (0.1, False)):
+        for layer in network.train().modules():
+            if isinstance(layer, Dropout):
+                layer.p = share
+        assert torch.allclose(network.read_ahead(given, PHOTOS, CAPTIONS), exact, atol=1e-4) == is_same
+
+
 def test_cached_equals_uncached_while_beams_are_reordered_and_photos_leave(bert, network, given):
     step, tokens = BertStepper.begin(network, network.encode(given), 6), torch.ones(2, 1, dtype=torch.long)
     written = {0: [[1]], 1: [[1]]}
@@ -134,5 +156,6 @@ def test_an_oscar_checkpoint_gives_its_own_logits(demo, tmp_path, year):
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
-    values = Dropout(0.2)(torch.ones(100_001))
-    assert ((values == 0).float().mean().item(), values.mean().item()) == pytest.approx((0.2, 1), abs=0.01)
+    ones = torch.ones(100_001)
+    for values in (Dropout(0.2)(ones), Dropout(0.2).add(ones, ones) - 1):
+        assert ((values == 0).float().mean().item(), values.mean().item()) == pytest.approx((0.2, 1), abs=0.01)
