@@ -78,7 +78,7 @@ class Captioner:
         self.drafter = drafter if isinstance(drafter, Drafter) else drafter.as_drafter()
         device = device or self.drafter.device
         self.object_finder = ObjectFinder(
-            finder, detector, threshold, device, self.drafter.proposer, matcher, precision
+            finder, detector, threshold, device, self.drafter.proposer, matcher, precision, self.drafter.learned_names
         )
         self.batch_size, self.style, self._lock = batch_size, style, threading.Lock()
 

@@ -9,6 +9,7 @@ from noc_lightning.core.trace import Trace
 from noc_lightning.drafting.judges import Judge
 from noc_lightning.finding.findings import Found
 from noc_lightning.finding.proposer import Proposer
+from noc_lightning.names.object_name import ObjectName
 from noc_lightning.photos.photo import Photo
 
 
@@ -55,6 +56,8 @@ class Drafter:
     """For such a drafter: the detected classes that it names without being asked."""
     category_ids: Mapping[int, str] | None = None
     """For such a drafter: the classes by their ids in its training data's files."""
+    learned_names: Sequence[ObjectName] = ()
+    """Names that it has learned from a few labels, and may be guessing. They are always looked for."""
     photos_ahead = 0
     """For a drafter whose drafts are `Coming`: how many photos it is given before the first draft is waited for."""
 

@@ -24,7 +24,7 @@ from noc_lightning.finding.proposer import Proposer
 from noc_lightning.finding.settings import FINDING
 from noc_lightning.finding.sight import Sight
 from noc_lightning.finding.views import Views
-from noc_lightning.names.object_name import ObjectName
+from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.networks.detectors import Detector, TransformersDetector
 from noc_lightning.networks.devices import Device, Precision, precision_for, usable_device
 from noc_lightning.networks.frozen import Frozen
@@ -45,6 +45,7 @@ class ObjectFinder:
     Args:
         trained_with: The boxes of a drafter that reads them. It names its detections by itself, so they do not count
             as findings, and its captions have less room for others.
+        learned: The drafter's `learned_names`.
     """
 
     def __init__(
@@ -56,7 +57,9 @@ class ObjectFinder:
         trained_with: Proposer | None = None,
         matcher: PathLike = DEFAULT_MATCHER,
         precision: Precision | None = None,
+        learned: Sequence[ObjectName] = (),
     ) -> None:
+        self._learned = learned
         self.device, self.threshold, self._precision = usable_device(device), threshold, precision
         self._given_finder = ScoringFinder(finder) if isinstance(finder, ImageTextModel) else finder
         self.name = self._given_finder.name if isinstance(self._given_finder, Finder) else os.fspath(self._given_finder)
@@ -99,6 +102,11 @@ class ObjectFinder:
         Args:
             will_look: False if the user says what each photo shows. Examples then only tell an object's kind.
         """
+        asked = {name_key(item.name) for item in (*wanted, *required)}
+        unasked = [item for item in self._learned if name_key(item.name) not in asked]
+        return replace(self._prepare([*wanted, *unasked], required, will_look), learned=self._learned, unasked=unasked)
+
+    def _prepare(self, wanted: Sequence[ObjectName], required: Sequence[ObjectName], will_look: bool) -> PreparedNames:
         named = [item for item in wanted if not item.examples] if will_look else []
         may_skip_boxes = self._may_skip_boxes(named)
         if named and not (may_skip_boxes and is_cached(DEFAULT_DETECTOR)):

@@ -34,6 +34,8 @@ class PreparedNames:
         looks: By example, by name and among the detections, as far as each applies.
         needs_boxes: For each of some photos, whether any of those needs the detector's boxes.
         reads_tags: Whether the names that each photo has already are wanted too.
+        learned: The drafter's `learned_names`.
+        unasked: Those of them that are wanted for that reason alone.
     """
 
     wanted: Sequence[ObjectName] = ()
@@ -41,6 +43,8 @@ class PreparedNames:
     looks: Sequence[Look] = ()
     needs_boxes: NeedsBoxes = for_none
     reads_tags: bool = False
+    learned: Sequence[ObjectName] = ()
+    unasked: Sequence[ObjectName] = ()
 
     @cached_property
     def by_name(self) -> dict[str, ObjectName]:

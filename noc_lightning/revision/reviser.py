@@ -13,7 +13,7 @@ from noc_lightning.drafting.styles import hint_for
 from noc_lightning.finding.findings import Finding
 from noc_lightning.finding.prepared import PreparedNames
 from noc_lightning.finding.sight import Sight
-from noc_lightning.names.object_name import ObjectName
+from noc_lightning.names.object_name import ObjectName, name_key
 from noc_lightning.photos.detections import area
 from noc_lightning.revision.placements import Placement, PlacementTrace
 from noc_lightning.revision.revised_text import RevisedText
@@ -44,6 +44,8 @@ def revise(
     """
     if draft.trace is not None:
         return draft
+    if draft.is_given:
+        findings = [finding for finding in findings if finding.object not in names.unasked]
 
     def revising(text: str) -> RevisedText:
         text = text if draft.is_given or draft.is_foreign else _without_guesses(text, findings, names)
@@ -96,12 +98,18 @@ def revise(
 
 
 def _without_guesses(text: str, findings: Sequence[Finding], names: PreparedNames) -> str:
-    """A captioner may misread a label as a taught name. If the examples do not bear that out, the kind is written."""
-    taught = [item for item in names.wanted if item.examples and item.stands_for and not item.individual]
-    if not taught:
+    """A captioner may misread a label as a taught name, or guess one that it has learned.
+
+    If the finder does not bear that out, the kind is written.
+    """
+    taught = [item for item in names.wanted if item.examples and not item.individual]
+    taught = [item for item in taught if item.name.lower() not in everyday_classes()]
+    found = {name_key(finding.name) for finding in findings}
+    suspects = [item for item in (*taught, *names.learned) if item.stands_for and name_key(item.name) not in found]
+    if not suspects:
         return text
-    said = set(names.mentions.named_in(text)) - {finding.name for finding in findings}
-    guesses = [item for item in taught if item.name in said and item.name.lower() not in everyday_classes()]
+    said = set(map(name_key, names.mentions.named_in(text)))
+    guesses = [item for item in suspects if name_key(item.name) in said]
     return write_names(text, [ForcedName(ObjectName(item.common_noun), item) for item in guesses]) if guesses else text
 
 

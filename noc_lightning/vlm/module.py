@@ -1,7 +1,7 @@
 """The LightningModule that tunes a pretrained captioner with P2C's objectives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -22,6 +22,7 @@ from noc_lightning.networks.devices import Precision, precision_for
 from noc_lightning.networks.hub import weights_digest
 from noc_lightning.networks.image_to_text.decoder import FAMILIES
 from noc_lightning.networks.image_to_text.model import PretrainedModel
+from noc_lightning.objectives.losses.self_training import SelfTraining
 from noc_lightning.text.inflections import name_words
 from noc_lightning.text.vectors import WordVectors, load_word_vectors
 from noc_lightning.training.learned import LearnedWords, caption_words
@@ -41,10 +42,12 @@ class VLMLearned(LearnedWords):
     Attributes:
         revision: The commit on the hub that the adapter belongs to; None for a folder.
         weights: For a folder, a digest of its weights. Earlier releases noted none.
+        label_kinds: The novel names that were taught from labels, each with its common noun if that is known.
     """
 
     revision: str | None
     weights: str | None = None
+    label_kinds: dict[str, str | None] = field(default_factory=dict)
 
 
 class VLMModule(ObjectivesModule):
@@ -119,6 +122,7 @@ class VLMModule(ObjectivesModule):
                 caption_words=caption_words(data, earlier_words) if data.batch_sizes["train"] else earlier_words,
                 revision=earlier.revision if earlier else self._model(self.revision).commit,
                 weights=earlier.weights if earlier else self._weights(),
+                label_kinds=earlier.label_kinds if earlier else {},
             )
         )
         if before:
@@ -136,6 +140,11 @@ class VLMModule(ObjectivesModule):
         super().begin(stage)
         self._check_built()
         self.writer.store_in(_STORED_AS.get(self.trainer.precision, torch.float32))
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        loss = self.objectives.losses.get("self_training")
+        if isinstance(loss, SelfTraining) and loss.objects == "labels":
+            self.learned.label_kinds |= {name: kind for name, kind in loss.kinds.items() if self.is_novel(name)}
 
     def teardown(self, stage: str) -> None:
         if self.learned is not None:
@@ -158,7 +167,9 @@ class VLMModule(ObjectivesModule):
 
     def as_drafter(self) -> PretrainedDrafter:
         self._check_built()
-        return PretrainedDrafter(self.writer.model.to(self.device), self.search, is_final=True)
+        drafter = PretrainedDrafter(self.writer.model.to(self.device), self.search, is_final=True)
+        drafter.learned_names = [ObjectName(name, stands_for=kind) for name, kind in self.learned.label_kinds.items()]
+        return drafter
 
     def end_training(self, precision: Precision | None) -> None:
         """The adapter is merged, so that captioning costs what it does without one."""

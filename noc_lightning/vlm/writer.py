@@ -23,7 +23,7 @@ from noc_lightning.networks.image_text import TransformersClip
 from noc_lightning.networks.image_to_text.decoder import SharedPromptStepper, log_probabilities, read_captions
 from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.networks.image_to_text.tokens import Marks, with_one_ending
-from noc_lightning.objectives.writer import Predictions, Tokens, Word
+from noc_lightning.objectives.writer import NamedCaption, Predictions, Tokens, Word
 from noc_lightning.revision.placements import PlacementTrace
 from noc_lightning.revision.reviser import revise
 from noc_lightning.text.casing import sentence_case
@@ -110,12 +110,14 @@ class AdaptedWriter(nn.Module):
         drafts = PretrainedDrafter(self.model, search).draft_after(prompts, len(findings))
         return [revise(draft, names, self._sight) for draft, names in zip(drafts, findings, strict=True)]
 
-    def write_with_names(self, context: Tensor, names: Sequence[str], search: Search) -> list[str]:
-        texts = []
+    def write_with_names(self, context: Tensor, names: Sequence[str], search: Search) -> list[NamedCaption]:
+        captions = []
         for draft in self.write(context, [[Finding(ObjectName(name))] for name in names], search):
             assert isinstance(draft.trace, PlacementTrace)
-            texts.append(draft.text if draft.trace.placements[0].way in ("draft", "revision") else "")
-        return texts
+            name, way, replaced, *_ = draft.trace.placements[0]
+            is_placed = way in ("draft", "revision")
+            captions.append(NamedCaption(name, draft.text, replaced) if is_placed else NamedCaption(name, ""))
+        return captions
 
     def _sight(self, finding: Finding) -> Sight:
         self._name_vectors.model.to(self.model.device)

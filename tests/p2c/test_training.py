@@ -143,8 +143,8 @@ def test_self_training_puts_the_name_in_a_stand_ins_place(trained, monkeypatch):
         return [Hypothesis(pieces.encode("two horses standing on the grass"), [])]
 
     monkeypatch.setattr(self_training, "beam_search", search)
-    ((_, text),) = module.objectives.losses["self_training"].write(LossInput(module, photo))
-    assert text == "two zebras standing on the grass"
+    ((_, caption),) = module.objectives.losses["self_training"].write(LossInput(module, photo))
+    assert caption.text == "two zebras standing on the grass"
     assert set(asked) == {"zebra", "zebras", "horse", "horses", "dog", "dogs"}
 
 

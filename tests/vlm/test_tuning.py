@@ -13,6 +13,7 @@ from noc_lightning.networks.image_to_text.decoder import log_probabilities, read
 from noc_lightning.networks.image_to_text.model import PretrainedModel
 from noc_lightning.objectives.reference import trained_weights
 from noc_lightning.photos.loading import load_photo
+from noc_lightning.training.export import export
 from tests.drafting.documented import documented_inputs
 from tests.helpers import read, trainer, weights, write
 
@@ -106,17 +107,38 @@ def test_the_reference_holds_a_reward_back(captioners, demo, tmp_path):
     assert drift(30) < drift(0) / 3
 
 
-def test_self_training_teaches_labels_with_no_detector(captioners, tiny, demo, tmp_path, monkeypatch):
+@pytest.fixture
+def taught_from_labels(captioners, tiny, demo, tmp_path, monkeypatch):
     for number in (1, 2, 3):
         write(tmp_path / f"photos/{number}.png", (demo / f"images/00000{number}.png").read_bytes())
     labels = write(tmp_path / "labels.csv", "file,name\nphotos/1.png,Boston terrier\nphotos/2.png,\n")
     monkeypatch.setattr("noc_lightning.drafting.pretrained.whole_sentence", lambda *_, **__: "A terrier sleeps.")
-    monkeypatch.setattr(noc.FasterRCNNDetector, "load", None)
     loss = noc.SelfTraining(objects="labels")
     module = noc.VLMModule(captioners / "idefics3", self_training=loss, word_model=str(tiny / "clip"))
     data = noc.FolderDataModule(tmp_path / "photos", labels=labels, batch_size=0, uncaptioned_batch_size=3)
-    trainer(tmp_path).fit(module, data)
-    assert loss.captions == {"1.png": "A Boston terrier sleeps."}
+    with monkeypatch.context() as patch:
+        patch.setattr(noc.FasterRCNNDetector, "load", None)
+        (fitting := trainer(tmp_path)).fit(module, data)
+    fitting.save_checkpoint(tmp_path / "taught.ckpt")
+    return loss
+
+
+def test_self_training_teaches_labels_with_no_detector(taught_from_labels):
+    assert taught_from_labels.captions == {"1.png": "A Boston terrier sleeps."}
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_a_name_from_labels_is_written_only_where_it_is_found(taught_from_labels, tmp_path, monkeypatch, is_exported):
+    source, photo = tmp_path / "taught.ckpt", tmp_path / "photos/3.png"
+    if is_exported:
+        export(source, source := tmp_path / "exported")
+    finding, missing = (noc.Captioner.load(source, threshold=at, detector=noc.DemoDetector()) for at in (0, 1))
+    for draft in ("A Boston terrier sleeps.", "A terrier sleeps."):
+        monkeypatch.setattr("noc_lightning.drafting.pretrained.whole_sentence", lambda *_, text=draft, **__: text)
+        assert finding(photo).text == "A Boston terrier sleeps."
+        assert missing(photo).text == "A terrier sleeps."
+    assert not finding.revise(photo, "Our terrier sleeps.").trace.placements
+    assert finding.revise(photo, "Our terrier sleeps.", "Boston terrier").trace.placements
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 A word that is never sampled is never rewarded, so the paper's losses hardly teach a new one. This does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, filterfalse
 from typing import Any, Literal, cast
 
@@ -20,11 +21,11 @@ from noc_lightning.names.object_name import ObjectName
 from noc_lightning.objectives.loss_input import LossInput
 from noc_lightning.objectives.losses.base import Loss
 from noc_lightning.objectives.part import Needs, PhotoKind, Resources, TrainingData
-from noc_lightning.objectives.writer import RevisingWriter
+from noc_lightning.objectives.writer import NamedCaption, RevisingWriter
 from noc_lightning.photos.detections import Detections
 from noc_lightning.revision.stand_ins import ForcedName, choose_stand_ins, write_names
 from noc_lightning.text.catalog import is_general
-from noc_lightning.text.grammar import FUNCTION_WORDS
+from noc_lightning.text.grammar import FUNCTION_WORDS, singular
 from noc_lightning.text.vectors import WordVectors
 
 
@@ -62,6 +63,8 @@ class SelfTraining(Loss):
         self.objects = objects
         self.captions: dict[str, str] | None = None
         """By photo id, once they are written."""
+        self.kinds: dict[str, str | None] = {}
+        """For each name that was to be taught, the noun that it most often took the place of."""
 
     def needs(self) -> Needs:
         association: PhotoKind | None = None if self.margin is None else "uncaptioned"
@@ -75,16 +78,18 @@ class SelfTraining(Loss):
         self._nearest = _nearest_known(resources.data, resources.word_vectors, self.stand_ins) if self.stand_ins else {}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"captions": self.captions}
+        return {"captions": self.captions, "kinds": self.kinds}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.captions = state["captions"]
+        self.captions, self.kinds = state["captions"], state.get("kinds", {})
 
     def __call__(self, step: LossInput) -> Tensor | None:
         step, pieces = step.uncaptioned, step.writer.pieces
         if self.captions is None:  # the ranks share this work
             batches = (batch.to(step.batch.device) for batch in self._data.uncaptioned_batches())
-            self.captions = dict(gather_batches([self.write(LossInput(step.module, batch)) for batch in batches]))
+            written = dict(gather_batches([self.write(LossInput(step.module, batch)) for batch in batches]))
+            self.captions = {photo: caption.text for photo, caption in written.items() if caption.text}
+            self.kinds = _kinds(written.values())
             say(f"Self-training has captions for {len(self.captions):,} uncaptioned photos.")
         texts = [self.captions.get(id_key(record.id)) for record in step.batch.records]
         kept = {row: text for row, text in enumerate(texts) if text}
@@ -94,8 +99,8 @@ class SelfTraining(Loss):
         captions = [[*pieces.encode_caption(text), pieces.end] for text in kept.values()]
         return -step.part(list(kept)).predict(range(len(kept)), captions).of_targets.mean()
 
-    def write(self, step: LossInput) -> list[tuple[str, str]]:
-        """The id and a caption of each photo that shows a novel object."""
+    def write(self, step: LossInput) -> list[tuple[str, NamedCaption]]:
+        """The id and a caption of each photo that shows a novel object. One that is not to be learned is empty."""
         objects = {}
         for row, (found, labels) in enumerate(zip(step.batch.detections, step.batch.labels, strict=True)):
             if names := self._names(found, labels):
@@ -104,13 +109,21 @@ class SelfTraining(Loss):
             return []
         step = step.part(list(objects))
         write = self._revise if isinstance(step.writer, RevisingWriter) else self._search
-        texts = write(step, list(objects.values()))
+        captions = write(step, list(objects.values()))
+        kept = self._worth_learning(step, [caption.text for caption in captions])
+        return [
+            (id_key(photo), caption if row in kept else caption._replace(text=""))
+            for row, (photo, caption) in enumerate(zip(step.batch.ids, captions, strict=True))
+        ]
+
+    def _worth_learning(self, step: LossInput, texts: Sequence[str]) -> list[int]:
+        """The rows of the whole sentences that pass the margin."""
         kept = [row for row, text in enumerate(texts) if text and text.split()[-1] not in FUNCTION_WORDS]
-        if self.margin is not None and kept:
-            both = [texts[row] for row in kept] + [step.writer.pieces.decode(step.greedy[row]) for row in kept]
-            with_object, free = self._association(step.batch, kept * 2, both).chunk(2)
-            kept = [row for row, gain in zip(kept, (with_object - free).tolist(), strict=True) if gain >= self.margin]
-        return [(id_key(step.batch.ids[row]), texts[row]) for row in kept]
+        if self.margin is None or not kept:
+            return kept
+        both = [texts[row] for row in kept] + [step.writer.pieces.decode(step.greedy[row]) for row in kept]
+        with_object, free = self._association(step.batch, kept * 2, both).chunk(2)
+        return [row for row, gain in zip(kept, (with_object - free).tolist(), strict=True) if gain >= self.margin]
 
     def _names(self, found: Detections, labels: Sequence[str] | None) -> list[str]:
         if self.objects == "labels":
@@ -118,12 +131,12 @@ class SelfTraining(Loss):
         novel = filter(self._data.is_novel, self._data.constraint_names(found))
         return [name for name in novel if labels is None or name in labels]
 
-    def _revise(self, step: LossInput, names: Sequence[str]) -> list[str]:
+    def _revise(self, step: LossInput, names: Sequence[str]) -> list[NamedCaption]:
         search = Search(step.module.max_length, self.beam_size, self._length_penalty, self.repeat_penalty)
         with step.writing() as context:
             return cast(RevisingWriter, step.writer).write_with_names(context, names, search)
 
-    def _search(self, step: LossInput, names: Sequence[str]) -> list[str]:
+    def _search(self, step: LossInput, names: Sequence[str]) -> list[NamedCaption]:
         writer, max_length = step.writer, step.module.max_length
         choices, constraints = [], []
         for name, shown in zip(names, writer.tags(step.batch), strict=True):
@@ -137,7 +150,15 @@ class SelfTraining(Loss):
             stepper = with_repeat_penalty(stepper, writer.alphabet, self.repeat_penalty)
             settings = max_length, self.beam_size, self._length_penalty
             found = beam_search(stepper, len(step), writer.alphabet, *settings, constraints)
-        return [_with_object(writer.pieces.decode(best.tokens), own) for best, own in zip(found, choices, strict=True)]
+        texts = map(_with_object, [writer.pieces.decode(best.tokens) for best in found], choices)
+        return list(map(NamedCaption, names, texts))
+
+
+def _kinds(captions: Iterable[NamedCaption]) -> dict[str, str | None]:
+    nouns: dict[str, Counter[str]] = {}
+    for name, _, replaced in captions:
+        nouns.setdefault(name, Counter()).update([singular(replaced.lower())] if replaced else [])
+    return {name: max(counts, key=counts.__getitem__, default=None) for name, counts in nouns.items()}
 
 
 def _nearest_known(data: TrainingData, vectors: WordVectors, most: int) -> dict[str, list[str]]:
