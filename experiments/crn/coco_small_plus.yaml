@@ -1,7 +1,7 @@
-# Our best CRN for a laptop: coco_small.yaml with the options that go beyond the paper.
+# Our best CRN for a laptop: coco_small.yaml with SigLIP's features and the options that go beyond the paper.
 # By itself it downloads COCO val2017 and GloVe. For other data, give
 #   --data.root DIR --data.detections FILE --model.word_vectors FILE
-extends: coco_small.yaml
+extends: [coco_small.yaml, ../vision/siglip.yaml]
 trainer:
   default_root_dir: runs/crn-coco-small-plus
   max_epochs: 6
@@ -18,7 +18,8 @@ model:
     noun_pseudo_words: true
     sees_detections: true
     normalize_features: true
-    beam_size: 3
+    beam_size: 5
+    length_penalty: 0.5
     repeat_penalty: 2
     revision:
       nouns_only: true

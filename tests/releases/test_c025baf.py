@@ -80,6 +80,9 @@ def test_a_config_loads_and_todays_file_of_its_name_means_the_same(release, name
         # The full recipes now keep their batch size on fewer devices, and choose their checkpoint on COCO.
         config.pop("batch_devices")
         config["data"]["init_args"].pop("validate_on", None)
+        if name in ("crn/coco_small_plus.yaml", "crn/own_photos.yaml"):  # the best recipe has become better
+            del config["data"]["init_args"]["encoder"]
+            del config["model"]["init_args"]["beam_size"], config["model"]["init_args"]["length_penalty"]
         for part, key in mended:
             if part in name:
                 del config["model"]["init_args"][key]
