@@ -95,6 +95,12 @@ class Writer(Protocol):
         """Whether `predict` has a column for each of these."""
 
 
+class TaggedWriter(Writer, Protocol):
+    """A captioner that reads tags, and can be shown others than the detected ones."""
+
+    def encode(self, batch: Batch, tags: Sequence[Sequence[str]] | None = None) -> Any: ...
+
+
 class NamedCaption(NamedTuple):
     """A caption into which one name has been put.
 

@@ -132,20 +132,28 @@ def test_self_training_teaches_words_that_no_caption_has(p2c_run, demo):
     assert {item.name for caption in captions for item in caption.novel} == {"zebra", "bus", "pizza"}
 
 
-def test_self_training_puts_the_name_in_a_stand_ins_place(trained, monkeypatch):
-    module, batch = trained(self_training=noc.SelfTraining(stand_ins=3))
-    photo, pieces, asked = batch.take([8]), module.writer.pieces, []
+@pytest.mark.parametrize(("weight", "expected"), [(0, "two zebras standing"), (2, "a zebra on the grass")])
+def test_self_training_puts_the_name_in_the_best_stand_ins_place(trained, monkeypatch, weight, expected):
+    loss = noc.SelfTraining(stand_ins=2, association_weight=weight)
+    module, batch = trained(self_training=loss, association=noc.VifidelAssociation())
+    photo, pieces, asked, shown = batch.take([8]), module.writer.pieces, [], []
     photo.detections[0] = noc.Detections(["zebra", "cat"], [1, 1], [(0, 0, 1, 1)] * 2)
     photo.records[0] = replace(photo.records[0], labels=["zebra"])
+    written = {"horse": ("two horses standing", [-1, -1]), "dog": ("a dog on the grass", [-2])}
 
     def search(*arguments):
-        asked.extend(map(pieces.decode, arguments[-1][0][0]))
-        return [Hypothesis(pieces.encode("two horses standing on the grass"), [])]
+        asked.append(set(map(pieces.decode, arguments[-1][0][0])))
+        text, scores = written[shown[-1][0]]
+        return [Hypothesis(pieces.encode(text), scores)]
 
+    encode = module.writer.encode
+    loss._association = lambda batch, photos, texts: torch.tensor([float("grass" in text) for text in texts])
+    monkeypatch.setattr(module.writer, "encode", lambda batch, tags=(): shown.extend(tags) or encode(batch))
     monkeypatch.setattr(self_training, "beam_search", search)
-    ((_, caption),) = module.objectives.losses["self_training"].write(LossInput(module, photo))
-    assert caption.text == "two zebras standing on the grass"
-    assert set(asked) == {"zebra", "zebras", "horse", "horses", "dog", "dogs"}
+    ((_, caption),) = loss.write(LossInput(module, photo))
+    assert caption.text == expected
+    assert sorted(shown) == [["dog", "cat"], ["horse", "cat"]]
+    assert asked == [{"zebra", "zebras", tags[0], f"{tags[0]}s"} for tags in shown]
 
 
 def test_self_training_keeps_its_first_captions(trained, data, tmp_path):

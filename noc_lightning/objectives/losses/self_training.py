@@ -6,8 +6,10 @@ A word that is never sampled is never rewarded, so the paper's losses hardly tea
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, filterfalse
+from statistics import fmean
 from typing import Any, Literal, cast
 
+import torch
 from torch import Tensor
 
 from noc_lightning.core import InputError, say
@@ -21,7 +23,7 @@ from noc_lightning.names.object_name import ObjectName
 from noc_lightning.objectives.loss_input import LossInput
 from noc_lightning.objectives.losses.base import Loss
 from noc_lightning.objectives.part import Needs, PhotoKind, Resources, TrainingData
-from noc_lightning.objectives.writer import NamedCaption, RevisingWriter
+from noc_lightning.objectives.writer import NamedCaption, RevisingWriter, TaggedWriter
 from noc_lightning.photos.detections import Detections
 from noc_lightning.revision.stand_ins import ForcedName, choose_stand_ins, write_names
 from noc_lightning.text.catalog import is_general
@@ -40,13 +42,15 @@ class SelfTraining(Loss):
 
     Args:
         beam_size: Of that search.
-        stand_ins: The search may instead write one of this many known classes, the nearest by `word_vectors`, and the
-            name then takes its place. A model that never read "zebra" tacks it on, but it knows where "giraffe" goes.
+        stand_ins: Search once with each of this many known classes, the nearest by `word_vectors`, as if the photo
+            showed that class. The name then takes its place, and the best caption is kept. A model that never read
+            "zebra" tacks it on, but it knows where "giraffe" goes.
         repeat_penalty: What a word's log-probability loses in that search for each earlier use.
         margin: Keep a forced caption only if its association score beats the free caption's by this much, which may be
             negative. None keeps all.
         objects: With `detections`, the object passes the module's `constraints`, no training caption names it, and the
             photo's labels confirm it. With `labels`, it is one of the photo's labels, a novel one if there is any.
+        association_weight: The best of the stand-ins' captions has the highest mean log p(token) + this x A(x, y).
     """
 
     def __init__(
@@ -56,26 +60,34 @@ class SelfTraining(Loss):
         repeat_penalty: float = 2.0,
         margin: float | None = None,
         objects: Literal["detections", "labels"] = "detections",
+        association_weight: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.beam_size, self.stand_ins, self.repeat_penalty, self.margin = beam_size, stand_ins, repeat_penalty, margin
-        self.objects = objects
+        self.objects, self.association_weight = objects, association_weight
         self.captions: dict[str, str] | None = None
         """By photo id, once they are written."""
         self.kinds: dict[str, str | None] = {}
         """For each name that was to be taught, the noun that it most often took the place of."""
 
     def needs(self) -> Needs:
-        association: PhotoKind | None = None if self.margin is None else "uncaptioned"
+        association: PhotoKind | None = "uncaptioned" if self.margin is not None or self._ranks_by_association else None
         return Needs("uncaptioned", self.stand_ins > 0, association=association, detections=self.objects != "labels")
+
+    def idle_settings(self) -> dict[str, str]:
+        return {} if self.stand_ins > 1 else {"association_weight": "it chooses among several stand_ins"}
+
+    @property
+    def _ranks_by_association(self) -> bool:
+        return self.stand_ins > 1 and self.association_weight != 0
 
     def setup(self, resources: Resources) -> None:
         if self.stand_ins and isinstance(resources.writer, RevisingWriter):
             raise InputError("self_training.stand_ins is for P2C's search. A pretrained captioner's draft is revised.")
         self._data, self._association = resources.data, resources.association
         self._length_penalty = resources.length_penalty
-        self._nearest = _nearest_known(resources.data, resources.word_vectors, self.stand_ins) if self.stand_ins else {}
+        self._nearest = _nearest_known(resources.data, resources.word_vectors) if self.stand_ins else {}
 
     def state_dict(self) -> dict[str, Any]:
         return {"captions": self.captions, "kinds": self.kinds}
@@ -137,21 +149,35 @@ class SelfTraining(Loss):
             return cast(RevisingWriter, step.writer).write_with_names(context, names, search)
 
     def _search(self, step: LossInput, names: Sequence[str]) -> list[NamedCaption]:
-        writer, max_length = step.writer, step.module.max_length
-        choices, constraints = [], []
+        turns = [self._search_as(step, names, turn) for turn in range(max(self.stand_ins, 1))]
+        texts = [text for turn in turns for text, _ in turn]
+        scores = torch.tensor([[score for _, score in turn] for turn in turns])  # (turns, photos)
+        if self._ranks_by_association:
+            fits = self._association(step.batch, [*range(len(step))] * len(turns), texts)
+            scores += self.association_weight * fits.view_as(scores).cpu()
+        best = scores.argmax(dim=0).tolist()
+        return [NamedCaption(name, turns[best[row]][row][0]) for row, name in enumerate(names)]
+
+    def _search_as(self, step: LossInput, names: Sequence[str], turn: int) -> list[tuple[str, float]]:
+        """Each photo's caption with its name, written with that name's `turn`th stand-in, and its mean log p(token)."""
+        writer, max_length = cast(TaggedWriter, step.writer), step.module.max_length
+        choices, constraints, tags = [], [], []
         for name, shown in zip(names, writer.tags(step.batch), strict=True):
             (forced,) = choose_stand_ins([ObjectName(name)], writer.pieces)
             # A class that the photo shows too keeps its own meaning.
-            known = [ObjectName(other) for other in self._nearest.get(name, ()) if other not in shown]
-            choices.append([forced, *(ForcedName(forced.item, stand_in) for stand_in in known)])
+            known = [other for other in self._nearest.get(name, ()) if other not in shown][turn : turn + 1]
+            choices.append([forced, *(ForcedName(forced.item, ObjectName(other)) for other in known)])
             constraints.append([tuple(chain.from_iterable(choice.constraint(writer.pieces) for choice in choices[-1]))])
-        with step.writing() as context:
-            stepper = writer.stepper(context, max_length, constraints)
+            tags.append([known[0] if known and tag == name else tag for tag in shown])
+        with step.writing():
+            stepper = writer.stepper(writer.encode(step.batch, tags), max_length, constraints)
             stepper = with_repeat_penalty(stepper, writer.alphabet, self.repeat_penalty)
             settings = max_length, self.beam_size, self._length_penalty
             found = beam_search(stepper, len(step), writer.alphabet, *settings, constraints)
-        texts = map(_with_object, [writer.pieces.decode(best.tokens) for best in found], choices)
-        return list(map(NamedCaption, names, texts))
+        return [
+            (_with_object(writer.pieces.decode(best.tokens), own), fmean(best.scores))
+            for best, own in zip(found, choices, strict=True)
+        ]
 
 
 def _kinds(captions: Iterable[NamedCaption]) -> dict[str, str | None]:
@@ -161,10 +187,11 @@ def _kinds(captions: Iterable[NamedCaption]) -> dict[str, str | None]:
     return {name: max(counts, key=counts.__getitem__, default=None) for name, counts in nouns.items()}
 
 
-def _nearest_known(data: TrainingData, vectors: WordVectors, most: int) -> dict[str, list[str]]:
+def _nearest_known(data: TrainingData, vectors: WordVectors) -> dict[str, list[str]]:
+    """For each class the known ones, the nearest first."""
     classes = data.detected_classes
     known = [name for name in classes if not data.is_novel(name) and not is_general(name)]
-    ranks = (vectors.of(classes) @ vectors.of(known).T).argsort(dim=1, descending=True)[:, :most]
+    ranks = (vectors.of(classes) @ vectors.of(known).T).argsort(dim=1, descending=True)
     return {name: [known[row] for row in rows] for name, rows in zip(classes, ranks.tolist(), strict=True)}
 
 
