@@ -34,15 +34,19 @@ Table = dict[str, list[str]]
 
 def python(*arguments: object, **settings: object) -> subprocess.CompletedProcess:
     """In a process of its own, so that one failure spoils no other part. What it prints is shown if it fails."""
-    command = [sys.executable, *map(str, arguments)]
+    command, start = [sys.executable, *map(str, arguments)], time.monotonic()
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **settings)
+    print(f"{time.monotonic() - start:4.0f} s:", *arguments, file=sys.stderr)
     if done.returncode:
-        print(*command, f"\n{done.stdout[-6000:]}", file=sys.stderr)
+        print(done.stdout[-6000:], file=sys.stderr)
     return done
 
 
 def tests() -> str:
-    done = python("-m", "pytest", "-q", "-m", "gpu", cwd=HERE.parent.parent)
+    """Of the files that have any. Collecting the others would load a browser's driver and more."""
+    root = HERE.parent.parent
+    files = [file for file in sorted(root.glob("tests/**/test_*.py")) if "mark.gpu" in file.read_text("utf-8")]
+    done = python("-m", "pytest", "-q", "-m", "gpu", "-n", 4, *files, cwd=root)
     return f"{FAILED if done.returncode else 'passed'} ({done.stdout.splitlines()[-1]})"
 
 
