@@ -121,7 +121,7 @@ def _teach_length(module: P2CModule, batch: Batch) -> None:
     network, end = module.writer.network, module.writer.pieces.end
     inputs = torch.randint(5, SHAPE.vocabulary, (2 * len(batch), MAX_LENGTH)).tolist()
     hidden = network.read_ahead(module.writer.encode(batch), [*range(len(batch))] * 2, inputs)
-    features = network.head_norm(torch.nn.functional.gelu(network.head(hidden))).cpu()
+    features = network.before_output(hidden).cpu()
     centre, ramp = features.mean(dim=0), (torch.arange(len(features)) % MAX_LENGTH - 9.5) * 0.8
     features = features - centre
     row = features.T @ torch.linalg.solve(features @ features.T + torch.eye(len(features)), ramp)

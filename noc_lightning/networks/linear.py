@@ -110,6 +110,15 @@ def for_one_search(network: Network) -> Network:
     return speed_up_linear_layers(deepcopy(network, weights)) if is_on_cpu else network
 
 
+def as_frozen_layer(weight: Tensor, bias: Tensor) -> nn.Linear:
+    """A layer with these weights, for as long as they stay as they are."""
+    layer = nn.Linear(weight.shape[1], len(weight), device="meta")
+    with torch.inference_mode(False):  # its tensors have no version, by which a layout is kept
+        tensors = [tensor.clone() if tensor.is_inference() else tensor.detach() for tensor in (weight, bias)]
+        layer.weight, layer.bias = (nn.Parameter(tensor, requires_grad=False) for tensor in tensors)
+    return speed_up_linear_layers(layer)
+
+
 def forget_layouts(network: nn.Module) -> None:
     """After a change of weights that torch does not count, such as through `weight.data`."""
     for layer in network.modules():

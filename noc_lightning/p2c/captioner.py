@@ -73,9 +73,12 @@ class BertCaptioner(nn.Module):
         weight = (self.words if self.output is None else self.output).weight
         return (weight, self.bias) if pieces is None else (weight[pieces], self.bias[pieces])
 
+    def before_output(self, hidden: Tensor) -> Tensor:
+        return self.head_norm(gelu(self.head(hidden)))
+
     def logits(self, hidden: Tensor, output: tuple[Tensor, Tensor]) -> Tensor:
         """(..., width) -> (..., pieces), in single precision."""
-        return linear(self.head_norm(gelu(self.head(hidden))), *output).float()
+        return linear(self.before_output(hidden), *output).float()
 
     def encode(self, given: ContextInput) -> Context:
         hidden, layout, present = self._on_grid(given)

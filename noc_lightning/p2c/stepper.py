@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from noc_lightning.networks.linear import for_one_search
+from noc_lightning.networks.linear import as_frozen_layer, for_one_search
 from noc_lightning.p2c.captioner import BertCaptioner, Context
 from noc_lightning.p2c.layers import Layer
 
@@ -29,7 +29,7 @@ class BertStepper:
     cache: list[Tensor]
     visible: Tensor
     max_length: int
-    output: tuple[Tensor, Tensor]
+    output: nn.Linear
     pieces: Tensor | None
     known: int | None
     position: int = 0
@@ -44,7 +44,8 @@ class BertStepper:
         known: int | None = None,
     ) -> Self:
         cache, visible = list(context.keys_values), context.present[:, None]
-        return cls(for_one_search(network), cache, visible, max_length, network.output_layer(pieces), pieces, known)
+        output = as_frozen_layer(*network.output_layer(pieces))
+        return cls(for_one_search(network), cache, visible, max_length, output, pieces, known)
 
     def __call__(self, tokens: Tensor) -> Tensor:
         """Each hypothesis sends two tokens through the network: its last word, and a [MASK] after it."""
@@ -62,7 +63,7 @@ class BertStepper:
                 hidden, visible = hidden[:, width:].contiguous(), visible[:, width:]
             hidden = layer.finish(hidden, layer.attend(layer.query(hidden), cache[:, : used + 2 * width], visible))
         self.position += 1
-        logits = self.network.logits(hidden, self.output)
+        logits = self.output(self.network.before_output(hidden)).float()
         if self.pieces is None:
             return logits.log_softmax(dim=2)
         scored = (logits - logits[..., : self.known].logsumexp(dim=2, keepdim=True)).clamp_(max=0)
