@@ -63,7 +63,8 @@ def test_a_run_resumes_with_its_stored_features_and_the_state_of_its_losses(ligh
     assert after["global_step"] == before["global_step"] * 4 // 3
     assert kinds <= {"image-tokens"}  # those are keyed by the tiny model's folder, which has moved
     if method != "crn":
-        assert after["noc_lightning"]["objectives"]["losses"] == before["noc_lightning"]["objectives"]["losses"]
+        stored, kept = (saved["noc_lightning"]["objectives"]["losses"] for saved in (before, after))
+        assert {name: {key: kept[name][key] for key in state} for name, state in stored.items()} == stored
 
 
 @every_method

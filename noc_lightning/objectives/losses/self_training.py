@@ -169,8 +169,10 @@ class SelfTraining(Loss):
             choices.append([forced, *(ForcedName(forced.item, ObjectName(other)) for other in known)])
             constraints.append([tuple(chain.from_iterable(choice.constraint(writer.pieces) for choice in choices[-1]))])
             tags.append([known[0] if known and tag == name else tag for tag in shown])
-        with step.writing():
-            stepper = writer.stepper(writer.encode(step.batch, tags), max_length, constraints)
+        with step.writing() as context:
+            if tags != writer.tags(step.batch):  # never for a writer that reads none
+                context = writer.encode(step.batch, tags)
+            stepper = writer.stepper(context, max_length, constraints)
             stepper = with_repeat_penalty(stepper, writer.alphabet, self.repeat_penalty)
             settings = max_length, self.beam_size, self._length_penalty
             found = beam_search(stepper, len(step), writer.alphabet, *settings, constraints)
