@@ -141,7 +141,11 @@ class VLMModule(ObjectivesModule):
         self._check_built()
         self.writer.store_in(_STORED_AS.get(self.trainer.precision, torch.float32))
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._note_label_kinds()
+        super().on_save_checkpoint(checkpoint)
+
+    def _note_label_kinds(self) -> None:
         loss = self.objectives.losses.get("self_training")
         if isinstance(loss, SelfTraining) and loss.objects == "labels":
             self.learned.label_kinds |= {name: kind for name, kind in loss.kinds.items() if self.is_novel(name)}
@@ -167,6 +171,7 @@ class VLMModule(ObjectivesModule):
 
     def as_drafter(self) -> PretrainedDrafter:
         self._check_built()
+        self._note_label_kinds()
         drafter = PretrainedDrafter(self.writer.model.to(self.device), self.search, is_final=True)
         drafter.learned_names = [ObjectName(name, stands_for=kind) for name, kind in self.learned.label_kinds.items()]
         return drafter

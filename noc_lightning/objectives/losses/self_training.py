@@ -150,9 +150,9 @@ class SelfTraining(Loss):
 
     def _search(self, step: LossInput, names: Sequence[str]) -> list[NamedCaption]:
         turns = [self._search_as(step, names, turn) for turn in range(max(self.stand_ins, 1))]
-        texts = [text for turn in turns for text, _ in turn]
         scores = torch.tensor([[score for _, score in turn] for turn in turns])  # (turns, photos)
         if self._ranks_by_association:
+            texts = [text for turn in turns for text, _ in turn]
             fits = self._association(step.batch, [*range(len(step))] * len(turns), texts)
             scores += self.association_weight * fits.view_as(scores).cpu()
         best = scores.argmax(dim=0).tolist()
