@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, linear
 
 from noc_lightning.networks.linear import speed_up_linear_layers
+from noc_lightning.networks.prefixes import Nodes, as_tree, slots_in_rows, visible_nodes
 from noc_lightning.objectives.writer import Tokens
 from noc_lightning.p2c.layers import BertShape, Dropout, Layer, Layout
-from noc_lightning.p2c.prefixes import Nodes, as_tree
 
 CAPTION_SLOTS = 40
 """Tags take their positions from here on, whatever the caption's length."""
@@ -136,16 +136,15 @@ class BertCaptioner(nn.Module):
             embedded, of_context = self._embed_context(context)
             hidden, photos = torch.cat([hidden, embedded]), np.concatenate([photos, of_context])
             facts = np.concatenate([facts, np.tile([0, 0, 0, 1], (len(of_context), 1))])
-        layout = self._layout(photos, len(context.tags if isinstance(context, ContextInput) else context.present))
+            encoded, layout = None, self._layout(photos, len(context.tags))
+        else:
+            encoded, layout = context, self._layout(photos, len(context.present))
 
-        position, first, last, is_context = layout.spread(self._tensor(facts)).unbind(2)
-        is_on_the_way = (first[:, None] <= first[:, :, None]) & (first[:, :, None] <= last[:, None])
-        itself = torch.eye(layout.slots, dtype=torch.bool, device=position.device)
-        visible = (is_on_the_way & (position[:, None] < position[:, :, None])) | itself | is_context[:, None].bool()
-        if isinstance(context, ContextInput):
-            return self._run(hidden, layout, visible, None, self._tensor(read))[0]
-        visible = torch.cat([context.present[:, None].expand(-1, layout.slots, -1), visible], dim=2)
-        return self._run(hidden, layout, visible, context, self._tensor(read))[0]
+        positions, first, last, is_context = layout.spread(self._tensor(facts)).unbind(2)
+        visible = visible_nodes(positions, first, last) | is_context[:, None].bool()
+        if encoded is not None:
+            visible = torch.cat([encoded.present[:, None].expand(-1, layout.slots, -1), visible], dim=2)
+        return self._run(hidden, layout, visible, encoded, self._tensor(read))[0]
 
     def _embed_context(self, given: ContextInput) -> tuple[Tensor, np.ndarray]:
         """(tokens, width) for all tags and then all regions, and each token's photo."""
@@ -183,11 +182,9 @@ class BertCaptioner(nn.Module):
         return hidden, kept
 
     def _layout(self, photo_of_token: np.ndarray, photos: int) -> Layout:
-        """Each photo's tokens from the left of its row, in their order. Made on the host, so the device never waits."""
-        counts, order = np.bincount(photo_of_token, minlength=photos), np.argsort(photo_of_token, kind="stable")
-        slot = np.empty_like(order)
-        slot[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
-        slots = int(counts.max())
+        """Made on the host, so the device never waits."""
+        slot = slots_in_rows(photo_of_token)
+        slots = int(slot.max(initial=-1)) + 1
         if self.bias.device.type == "cuda":  # few shapes, so that kernels and memory blocks are reused
             slots += -slots % _SLOTS_ON_CUDA
         return Layout(photos, slots, self._tensor(photo_of_token * slots + slot))

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import noc_lightning as noc
 from noc_lightning.finding.findings import Finding
+from noc_lightning.networks.prefixes import as_tree
 from noc_lightning.p2c.captioner import BertCaptioner, ContextInput
 from noc_lightning.p2c.layers import BertShape, Dropout
-from noc_lightning.p2c.prefixes import as_tree
 from noc_lightning.p2c.stepper import BertStepper
 from noc_lightning.p2c.weights import load_bert_keys
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from noc_lightning.networks.devices import attention_for_any_shape
+from noc_lightning.networks.prefixes import as_tree, slots_in_rows, visible_nodes
 
 FAMILIES = ("idefics3", "smolvlm", "llava")
 """Those whose language model is causal throughout, and counts positions along one axis."""
@@ -39,22 +40,15 @@ class _Tree(NamedTuple):
     @classmethod
     def of(cls, rows: Sequence[int], captions: Sequence[Sequence[int]], device: torch.device) -> "_Tree":
         """`rows` gives each caption's photo, counted from 0."""
-        nodes: list[dict[tuple[int, int], int]] = [{} for _ in range(max(rows) + 1)]  # by parent and token
-        paths = []
-        for row, caption in zip(rows, captions, strict=True):
-            paths.append([0])
-            for token in caption[:-1]:
-                paths[-1].append(nodes[row].setdefault((paths[-1][-1], token), len(nodes[row]) + 1))
-        size = max(map(len, nodes)) + 1
-        tokens, visible = np.zeros((len(nodes), size), np.int64), np.tile(np.eye(size, dtype=bool), (len(nodes), 1, 1))
-        for row, children in enumerate(nodes):
-            for (parent, token), node in children.items():
-                tokens[row, node] = token
-                visible[row, node] |= visible[row, parent]
-        visible = visible[:, 1:, 1:]
-        arrays = tokens[:, 1:], visible.sum(axis=2) - 1, visible
-        tokens_there, depths, visible_there = (torch.from_numpy(array).to(device) for array in arrays)
-        return cls(tokens_there, depths, visible_there, paths)
+        nodes, of_token = as_tree(rows, [caption[:-1] for caption in captions])
+        slots = slots_in_rows(nodes.photos)
+        grid = np.zeros((4, max(rows) + 1, slots.max(initial=-1) + 1), np.int64)
+        # Counted from 1, so that the grid's padding lies in no range.
+        grid[:, nodes.photos, slots] = nodes.tokens, nodes.positions, nodes.first + 1, nodes.last + 1
+        tokens, depths, first, last = torch.from_numpy(grid).to(device)
+        in_turn = iter((slots[of_token] + 1).tolist())
+        paths = [[0, *(next(in_turn) for _ in caption[:-1])] for caption in captions]
+        return cls(tokens, depths, visible_nodes(depths, first, last), paths)
 
 
 def read_captions(network: Any, prompts: Tensor, photos: Sequence[int], captions: Sequence[Sequence[int]]) -> Tensor:
