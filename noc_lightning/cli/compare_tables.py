@@ -10,6 +10,7 @@ from noc_lightning.files.tables import as_cell
 from noc_lightning.metrics.comparison import Estimate, System
 from noc_lightning.metrics.tables import percent, print_table
 
+_COLUMNS_ACROSS = 4  # two metrics with their differences fill a terminal
 _IN_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _IN_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "±": r"$\pm$"}
 _IN_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -23,7 +24,9 @@ def print_comparison(
         return
     titles, *lines = _cells(systems, rows)
     if kind == "text":
-        print_table({title: {line[0]: line[at] for line in lines} for at, title in enumerate(titles) if at}, titles[0])
+        for start in range(2, len(titles), _COLUMNS_ACROSS):
+            shown = [1, *range(len(titles))[start : start + _COLUMNS_ACROSS]]
+            print_table({titles[at]: {line[0]: line[at] for line in lines} for at in shown}, titles[0])
     elif kind == "markdown":
         lines = [[re.sub(r"[\\|*_`<\[&]", r"\\\g<0>", line[0]), *line[1:]] for line in lines]
         for line in (titles, ["---", *["---:"] * (len(titles) - 1)], *lines):

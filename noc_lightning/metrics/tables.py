@@ -17,9 +17,7 @@ def print_table(columns: Mapping[str, Mapping[str, str]], corner: str = "") -> N
         table.add_column(Text(title), justify="right")
     for row in dict.fromkeys(chain.from_iterable(columns.values())):
         table.add_row(Text(row), *(Text(cells.get(row, "-")) for cells in columns.values()))
-    console = Console()
-    console.width = max(console.width, 200)  # a narrow terminal may wrap a line, but must not cut a number
-    console.print(table)
+    Console(width=10_000).print(table)  # a narrow terminal may wrap a line, but must not cut a word or a number
 
 
 def percent(score: float) -> str:

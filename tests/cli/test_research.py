@@ -3,6 +3,7 @@
 import csv
 import io
 import statistics
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ import yaml
 from PIL import Image
 
 from noc_lightning.cli import stages
+from noc_lightning.cli.compare_tables import print_comparison
 from noc_lightning.cli.main import main
 from noc_lightning.metrics.base import Sample
-from noc_lightning.metrics.comparison import System, compare
+from noc_lightning.metrics.comparison import Estimate, System, compare
 from noc_lightning.metrics.saved import write_statistics
 from noc_lightning.metrics.suite import Suite
 from noc_lightning.outputs.plots import plot_metrics
@@ -67,6 +69,17 @@ def test_a_stage_from_another_seed_is_pointed_out(lightning, p2c_run, demo, tmp_
     flags = [f"--model.init_from={p2c_run}", f"--data.root={demo}", f"--trainer.default_root_dir={tmp_path}", *SHORT]
     outcome = lightning("fit", f"--config={EXPERIMENTS}/p2c/demo/3_reward.yaml", *flags, "--seed_everything=1")
     assert outcome.status == 0 and "trained with seed 0, and this run has seed 1" in outcome.err
+
+
+@pytest.mark.parametrize("name", ["+ association reward", "long-" * 50])
+def test_a_table_of_many_metrics_cuts_nothing_and_fits_a_terminal(capsys, name):
+    metrics = ["CIDEr", "Fluency_CIDEr", "Object_precision", "Object_recall", "CHAIRs", "Repeats", "F1"]
+    rows = [dict.fromkeys(metrics, Estimate(1.234, 0.1, -0.105, (-0.2, 0.1)))] * 2
+    print_comparison([SimpleNamespace(name=own, scores=[{}, {}]) for own in ("base", name)], rows, "text")
+    printed = capsys.readouterr().out
+    assert all(f" {metric} difference" in printed for metric in metrics) and name in printed
+    assert printed.count("123.4 ± 10.0") == printed.count("-10.5 [-20.0, +10.0]") == 2 * len(metrics)
+    assert max(map(len, printed.splitlines())) <= len(name) + 110
 
 
 def measured(right, photos=40):
