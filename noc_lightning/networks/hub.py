@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from noc_lightning.core import DownloadError, InputError, ModelError, a_few, fir
 
 _UNUSED_WEIGHT = re.compile(r"^pooler\.|num_batches_tracked$")  # a classifier's files lack the first
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
+_SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]  # settings, chat templates and vocabularies
+_MOST_TOKENS_OF_EMPTY_TOKENIZER = 2  # beside its special ones
 
 
 @contextmanager
@@ -89,15 +91,46 @@ def cached_first(load: Callable[..., Any], name: str, **arguments: Any) -> Any:
     Args:
         load: A `from_pretrained`, or its like.
     """
+    if not os.path.exists(name):
+        _fetch_small_files(name, arguments.get("revision"))
+        with suppress(Exception):  # what is missing shows in many ways
+            return _with_vocabulary(load(name, local_files_only=True, **arguments), name)
+        _reach_hub(name)
+    return _with_vocabulary(load(name, **arguments), name)
+
+
+@cache
+def _fetch_small_files(name: str, revision: str | None) -> None:
+    """All at once, since transformers takes one that is not in the cache for one that the model does not have."""
+    from huggingface_hub import get_cached_repo_tree, hf_hub_download, snapshot_download
+
+    fetch = partial(snapshot_download, name, allow_patterns=_SMALL_FILES, ignore_patterns="*/*")
+    with suppress(Exception):  # each step fails if something is missing
+        revision = Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=True)).parent.name
+        get_cached_repo_tree(name, revision=revision)  # the commit's list of files, against which the next step checks
+        fetch(revision=revision, local_files_only=True)
+        return
+    with suppress(Exception):  # what the cache has may be enough
+        _reach_hub(name)
+        fetch(revision=revision)
+
+
+def _reach_hub(name: str) -> None:
+    """One try, where a download would go on trying for minutes. It raises if there is no answer."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
     from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
-    if not os.path.exists(name):
-        with suppress(Exception):  # what is missing shows in many ways
-            return load(name, local_files_only=True, **arguments)
-        with suppress(HfHubHTTPError, HFValidationError):  # one try, where a download would go on trying for minutes
-            get_hf_file_metadata(hf_hub_url(name, "config.json"))
-    return load(name, **arguments)
+    with suppress(HfHubHTTPError, HFValidationError):
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
+
+
+def _with_vocabulary(loaded: Any, name: str) -> Any:
+    """Without its files, transformers makes a tokenizer that reads every word as unknown."""
+    tokenizer = getattr(loaded, "tokenizer", loaded)
+    special = getattr(tokenizer, "added_tokens_decoder", None)
+    if special is not None and len(tokenizer) - len(special) <= _MOST_TOKENS_OF_EMPTY_TOKENIZER:
+        raise ModelError(f"The files of {name} lack its tokenizer's vocabulary, such as tokenizer.json.")
+    return loaded
 
 
 def is_cached(name: str) -> bool:
