@@ -8,7 +8,7 @@ model:
     init_from: runs/p2c-coco-small-plus/2_paraphrase/checkpoints/last.ckpt
     cross_entropy: null
     paraphrasing: null
-    self_training: null  # its captions would hold the rewards back
+    self_training: null  # no gain was seen from going on with it
     self_critical: {samples: 5, per_token: true, baseline: mean}
     cider_reward: {weight: 1}
     association_reward: {weight: 1, photos: uncaptioned}
